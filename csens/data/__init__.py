@@ -1,0 +1,1 @@
+"""Tables: the bundled sets, users' files, and their encoding as numbers."""
