@@ -1,0 +1,52 @@
+"""Spreading GIL-free work over cores."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Several pieces for each thread, so that none waits long for the slowest.
+_PIECES_PER_THREAD = 8
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None is every core that this process may use; -1 is too, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    return max(1, _usable_cores() + 1 + (n_jobs or -1))
+
+
+@functools.cache
+def _usable_cores() -> int:
+    # joblib sets this variable in its workers, to each one's share of the machine.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    cores = joblib.cpu_count()
+    return min(cores, int(limit)) if limit.isdigit() else cores
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> list[Result]:
+    """Like `map`. The pool lives for one call, so forking and nesting are safe."""
+    items = list(items)
+    if n_threads == 1 or len(items) <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))  # On Ctrl-C, `map` drops the items not yet begun.
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Cut range(count) into slices of at most `size`, and at least 1."""
+    size = max(1, size)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def shares(count: int, n_threads: int, smallest: int = 1) -> list[slice]:
+    """Cut range(count) into slices that keep `n_threads` evenly busy."""
+    return blocks(count, max(smallest, count // (n_threads * _PIECES_PER_THREAD)))
