@@ -110,3 +110,6 @@ def _is_text_encoding(name: str) -> bool:
     except (LookupError, TypeError, UnicodeError):
         return False
     return True
+
+
+AUTOMATIC = ReadOptions()

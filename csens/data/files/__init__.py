@@ -1,35 +1,12 @@
-"""The one place that reads users' table files and writes result tables."""
+"""The one place that reads users' table files and writes result tables.
 
-from dataclasses import dataclass
-from pathlib import Path
+Reading has three steps. `formats` turns any file into a grid of cells, `layout` finds the table
+in the grid, and `training` or `prediction` parses its columns. Only the first knows the format,
+so the same table gives the same result in all of them.
+"""
 
-import pandas as pd
+from csens.data.files.prediction import Cases, read_cases
+from csens.data.files.training import read_dataset
+from csens.data.files.writing import check_writable_format, write_table
 
-from csens.data.dataset import Dataset
-from csens.data.options import ReadOptions
-from csens.data.schema import Schema
-
-
-@dataclass(frozen=True)
-class Cases:
-    features: pd.DataFrame
-    cells: pd.DataFrame
-    notes: tuple[str, ...] = ()
-
-
-def read_dataset(
-    source: str | Path, target: str | None = None, options: ReadOptions | None = None
-) -> Dataset:
-    raise NotImplementedError
-
-
-def read_cases(path: str | Path, schema: Schema, options: ReadOptions | None = None) -> Cases:
-    raise NotImplementedError
-
-
-def check_writable_format(path: Path) -> None:
-    raise NotImplementedError
-
-
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    raise NotImplementedError
+__all__ = ["Cases", "check_writable_format", "read_cases", "read_dataset", "write_table"]

@@ -1,0 +1,144 @@
+"""Splitting CSV and its relatives into cells."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from csens.data.files.grid import Grid
+from csens.data.files.numeric import is_figure
+from csens.data.options import ReadOptions
+from csens.errors import InputError
+
+_BLANKS = " "
+# A comma comes last because it is also a decimal mark: it only wins by splitting better.
+_PUNCTUATION = ("\t", ";", "|", ",")
+_SAMPLE_LINES = 50
+_BLOCK_BYTES = 1 << 24  # Arrow needs a whole row within one block.
+
+
+class _Split(NamedTuple):
+    """How well a separator splits the first lines."""
+
+    regular_share: float
+    figure_share: float
+    width: int
+    separator: str
+
+
+def read_text(path: Path, options: ReadOptions) -> str:
+    encoding = options.encoding or "utf-8"
+    try:
+        return path.read_text(encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        raise InputError(
+            f"{path.name} is not {encoding} text. Save it as UTF-8, or name its encoding: "
+            "read.encoding=cp1252 for Excel's plain CSV, read.encoding=utf-16 for Unicode text."
+        ) from None
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Grid:
+    content = read_text(path, options).encode()
+    skip = options.skip or 0
+    sample = list(islice(filter(str.strip, islice(_lines(content), skip, None)), _SAMPLE_LINES))
+    split = _try_split(sample, options.separator) if options.separator else _best_split(sample)
+    if split.separator == _BLANKS or not sample or _has_awkward_quotes(content):
+        grid = Grid.from_rows(_records(content, split, path.name))
+    else:
+        grid = _split_with_arrow(content, split)
+    return replace(grid, separator=split.separator)
+
+
+def _lines(content: bytes) -> Iterator[str]:
+    return map(bytes.decode, io.BytesIO(content))
+
+
+def _split_lines(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    if separator == _BLANKS:
+        lines = (line.strip().replace("\t", _BLANKS) + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _best_split(sample: list[str]) -> _Split:
+    splits = (_try_split(sample, separator) for separator in _PUNCTUATION)
+    best = max(splits, key=lambda split: (split.regular_share, split.figure_share))
+    blanks = _try_split(sample, _BLANKS)
+    # Any text has blanks, so they must do clearly better than punctuation.
+    is_better = best.regular_share < 0.5 or blanks.figure_share > best.figure_share
+    return blanks if is_better and blanks.regular_share >= max(best.regular_share, 0.5) else best
+
+
+def _try_split(sample: list[str], separator: str) -> _Split:
+    # Line by line, so that one open quote cannot swallow the sample.
+    rows = [next(_split_lines([line], separator)) for line in sample if separator in line]
+    rows = [row for row in rows if len(row) > 1]
+    if not rows:
+        return _Split(0, 0, 1, separator)
+    [(width, count)] = Counter(map(len, rows)).most_common(1)
+    cells = [cell.strip() for row in rows[-3:] for cell in row]
+    figure_share = sum(map(is_figure, cells)) / len(cells)
+    return _Split(count / len(sample), figure_share, width, separator)
+
+
+def _has_awkward_quotes(content: bytes) -> bool:
+    """Arrow misses a quote after a blank, and loses count of lines that end inside quotes."""
+    if b'"' not in content:
+        return False
+    return b' "' in content or any(line.count(b'"') % 2 for line in io.BytesIO(content))
+
+
+def _records(content: bytes, split: _Split, file: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the number of its first line."""
+    lines: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for line in _lines(content):
+            lines.append(line)
+            yield line
+
+    number = 1
+    for row in _split_lines(remembered(), split.separator):
+        # A cell may span lines, but not lines that are whole rows by themselves.
+        if len(lines) > 1 and all(
+            line.count(split.separator) >= split.width - 1 > 0 for line in lines[:2]
+        ):
+            raise InputError(f'{file}, row {number}: a quote (") opens and does not close.')
+        yield number, row
+        number += len(lines)
+        lines.clear()
+
+
+def _split_with_arrow(content: bytes, split: _Split) -> Grid:
+    odd_lines: dict[int, str] = {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        odd_lines[row.number] = row.text
+        return "skip"
+
+    names = list(map(str, range(split.width)))
+    cells = arrow_csv.read_csv(
+        pa.BufferReader(content),
+        # Arrow numbers the odd lines only when it works on one thread.
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+        arrow_csv.ParseOptions(
+            delimiter=split.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    rows = np.arange(1, len(cells) + len(odd_lines) + 1)
+    widths = np.full(len(rows), split.width)
+    if odd_lines:  # Titles and ragged rows go back in their places, for the layout to judge.
+        odd_rows = _split_lines(odd_lines.values(), split.separator)
+        odd = Grid.from_rows(zip(odd_lines, odd_rows, strict=True))
+        widths[odd.rows - 1] = odd.widths
+        order = np.argsort(np.concatenate([np.delete(rows, odd.rows - 1), odd.rows]))
+        cells = pa.concat_tables([cells, odd.cells], promote_options="default").take(order)
+    return Grid(cells, rows, widths)
