@@ -1,6 +1,7 @@
 """Overrides for the choices that the table reader makes. The command line spells them `read.*`."""
 
 import codecs
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ class ReadOptions:
             self._refuse("encoding", "a text encoding, such as utf-8, cp1252 or utf-16")
         if self.sheet is not None and type(self.sheet) not in (str, int):
             self._refuse("sheet", "a sheet's name, or its number from 1")
-        if self.date_format not in (None, *DATE_ORDERS) and "%" not in str(self.date_format):
+        if self.date_format not in (None, *DATE_ORDERS) and not _is_strptime(self.date_format):
             self._refuse("date_format", f"{', '.join(DATE_ORDERS)} or a format such as %d.%m.%Y")
 
     def _check_columns(self) -> None:
@@ -102,6 +103,11 @@ def _as_texts(value: object) -> tuple[str, ...]:
 
 def _is_separator(value: object) -> bool:
     return isinstance(value, str) and len(value) == 1 and value.isascii() and value not in '"\r\n'
+
+
+def _is_strptime(value: object) -> bool:
+    fields = re.findall("%(.?)", str(value))
+    return 0 < len(fields) == len(set(fields) & set("aAbBdfHIjmMpSyYzZ"))
 
 
 def _is_text_encoding(name: str) -> bool:

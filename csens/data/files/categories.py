@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
@@ -12,7 +12,8 @@ from csens.data.files.wording import counted, listed, quoted
 
 BOOLEANS = ("False", "True")
 
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]0{1,2})?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]00?)?", re.ASCII)
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _STRAY_SHARE = 0.1
 
 
@@ -22,7 +23,7 @@ def read_categories(cells: Cells, merge: bool | None, notes: list[str]) -> pd.Ca
     for name, count in zip(names, cells.counts.tolist(), strict=True):
         counts[name] += count
     merged, kept_apart = {}, []
-    for usual, *others in _alike(name for name, _ in counts.most_common()).values():
+    for usual, *others in _grouped((name for name, _ in counts.most_common()), folded).values():
         for other in others:
             is_rare = counts[other] <= max(1, _STRAY_SHARE * counts[usual]) < counts[usual]
             if merge or (merge is None and is_rare):
@@ -43,11 +44,13 @@ def match_categories(
 ) -> pd.Categorical:
     """Spell a column's values as a model's `known` categories, where only one can be meant."""
     exact = set(known)
-    tidied = {tidy(category): category for category in known}
-    alike = _alike(known) if merge is not False else {}
+    equal = _grouped(known, _by_value)
+    alike = _grouped(known, folded) if merge is not False else {}
     names, merged = [], {}
     for text, name in zip(cells.spellings.to_pylist(), _names(cells), strict=True):
-        match = text if text in exact else tidied.get(name) or tidied.get(_as_whole(name))
+        match = next((spelling for spelling in (text, name) if spelling in exact), None)
+        if match is None and len(candidates := equal.get(_by_value(name), [])) == 1:
+            match = candidates[0]
         if match is None and len(candidates := alike.get(folded(name), [])) == 1:
             match = merged[name] = candidates[0]
         names.append(match or name)
@@ -63,17 +66,20 @@ def _names(cells: Cells) -> list[str]:
     names = list(map(tidy, cells.spellings.to_pylist()))
     if all(name.capitalize() in BOOLEANS for name in names):
         return [name.capitalize() for name in names]
-    return list(map(_as_whole, names)) if all(map(_WHOLE_NUMBER.fullmatch, names)) else names
+    return list(map(_by_value, names)) if all(map(_WHOLE_NUMBER.fullmatch, names)) else names
 
 
-def _as_whole(name: str) -> str:
-    return match[1] if (match := _WHOLE_NUMBER.fullmatch(name)) else name
+def _by_value(name: str) -> str:
+    """Spell 2.50 as 2.5 and 4,0 as 4."""
+    if _DECIMAL.fullmatch(name):
+        return name.replace(",", ".").rstrip("0").removesuffix(".")
+    return tidy(name)
 
 
-def _alike(names: Iterable[str]) -> dict[str, list[str]]:
+def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for name in names:
-        groups[folded(name)].append(name)
+        groups[key(name)].append(name)
     return groups
 
 

@@ -58,7 +58,7 @@ def read_table(path: Path, options: ReadOptions, schema: Schema | None = None) -
             )
     else:
         if grid.names is None:
-            included &= ~grid.rows_equal_to(names)  # Joined files repeat their header.
+            notes += _exclude_header(grid, included, names)
         _require_rows(path.name, included)
         columns = _name_columns(path.name, grid, included, names[:width])
     return Table(path.name, grid, columns, included, names is not None, options, tuple(notes))
@@ -100,6 +100,18 @@ def _find_start(
             "Set read.header to true or false, or read.skip to pass over a title."
         )
     return 0, has_header
+
+
+def _exclude_header(grid: Grid, included: np.ndarray, names: tuple[str, ...]) -> list[str]:
+    """Leave out the header, and the copies of it that joined files have."""
+    first = np.argmax(included)
+    included[first] = False
+    if all(map(is_figure, filter(None, names))):  # A row of data could equal it.
+        return [f"Took the numbers in row {grid.rows[first]} as names; read.header decides."]
+    copies = included & grid.rows_equal_to(names)
+    included &= ~copies
+    rows = grid.rows[copies].tolist()
+    return [f"Left out copies of the header, at {listed(rows)}."] if rows else []
 
 
 def _exclude_totals(grid: Grid, included: np.ndarray) -> list[str]:

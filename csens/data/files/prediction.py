@@ -39,7 +39,12 @@ def read_cases(path: str | Path, schema: Schema, options: ReadOptions = AUTOMATI
         column.name: _parse(table, source, column, notes)
         for column, source in zip(schema.columns, sources, strict=True)
     }
-    return Cases(pd.DataFrame(features, copy=False), table.as_written(), tuple(notes))
+    frame = pd.DataFrame(features, copy=False)
+    if rows := table.rows[frame.isna().all(axis="columns")].tolist():
+        notes.append(
+            f"The model has nothing to go on in {counted(len(rows), 'row')}, at {listed(rows)}."
+        )
+    return Cases(frame, table.as_written(), tuple(notes))
 
 
 def _parse(

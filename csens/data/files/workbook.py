@@ -1,5 +1,6 @@
 """Reading a spreadsheet's cells."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -11,6 +12,9 @@ from csens.data.files.grid import Grid
 from csens.data.files.wording import listed
 from csens.data.options import ReadOptions
 from csens.errors import InputError
+
+# A stored 1.234 becomes 1.2340, which cannot be taken for a thousand written with a point.
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Grid:
@@ -53,13 +57,11 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None, file: st
 
 def _whole_as_int(value: object) -> object:
     """Spreadsheets store every number as a float."""
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return int(value) if is_whole else value  # type: ignore[call-overload]
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value
 
 
 def _as_text(value: object) -> str:
     text = str(value.total_seconds() if isinstance(value, timedelta) else value)
-    # A stored 1.234 must not look like a thousand written with a point.
-    return (
-        f"{text}0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text
-    )
+    return f"{text}0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text
