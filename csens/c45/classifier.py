@@ -1,0 +1,116 @@
+"""C4.5 as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from csens.c45.fitting import fit_tree
+from csens.c45.predicting import descend
+from csens.c45.rules import Rule, node_rules
+from csens.c45.tree import likeliest
+from csens.data.labels import encode_labels
+from csens.data.schema import Schema, as_table
+
+
+class C45Classifier(ClassifierMixin, BaseEstimator):
+    """A C4.5 decision tree, for tables with numbers, categories and missing values.
+
+    Parameters
+    ----------
+    confidence : float in (0, 0.5] or None, default=0.25
+        Lower values prune more. None does not prune.
+    min_branch_weight : float, default=2
+        A test must send at least this many rows down each of two branches.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape [classes]
+    tree_ : Tree
+    schema_ : Schema
+        The training columns, with their kinds and categories.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape [columns]
+        Only if the training columns have names.
+
+    Examples
+    --------
+    >>> model = C45Classifier().fit([[1], [2], [3], [4]], ["low", "low", "high", "high"])
+    >>> print(*model.rules(), sep="\\n")
+    if x0 <= 2 then low (0 of 2 wrong)
+    if x0 > 2 then high (0 of 2 wrong)
+    """
+
+    def __init__(self, *, confidence: float | None = 0.25, min_branch_weight: float = 2) -> None:
+        self.confidence = confidence
+        self.min_branch_weight = min_branch_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow and prune the tree.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape [rows, columns]
+        y : array of shape [rows]
+        sample_weight : array of shape [rows], optional
+            How many rows each one counts as: weights that sum to 1 leave too little to split.
+        """
+        table = as_table(X)
+        schema = Schema.infer(table)
+        classes, labels = encode_labels(y, len(table))
+        self.tree_ = fit_tree(
+            schema.codes(table),
+            np.array([len(column.categories) for column in schema.columns]),
+            labels,
+            len(classes),
+            sample_weight,
+            confidence=self.confidence,
+            min_branch_weight=self.min_branch_weight,
+        )
+        self.schema_, self.classes_, self.n_features_in_ = schema, classes, len(schema.columns)
+        return self
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.schema_.named:
+            raise AttributeError("The training columns had no names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the class shares of each row's leaf, shape [rows, classes].
+
+        A missing value mixes the branches of its test by their training weight.
+        """
+        return self._descend(X)[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's likeliest class, the first on a tie. Shape [rows]."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[likeliest(probabilities)]
+
+    def rules(self) -> list[Rule]:
+        """Return a rule for each leaf. A row with no missing or new value matches exactly one."""
+        check_is_fitted(self)
+        rules = node_rules(self.tree_, self.schema_, self.classes_)
+        return [rule for node, rule in rules.items() if self.tree_.n_branches[node] == 0]
+
+    def explain(self, X: Any) -> list[Rule]:
+        """Return the rule behind each row's prediction.
+
+        Missing values spread a row over several rules. It gets the one that takes most of it,
+        which the others together can outvote.
+        """
+        ends = self._descend(X)[1]
+        rules = node_rules(self.tree_, self.schema_, self.classes_)
+        return [rules[node] for node in ends.tolist()]
+
+    def _descend(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        return descend(self.tree_, self.schema_.codes(X, owner=type(self).__name__))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

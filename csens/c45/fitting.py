@@ -1,0 +1,98 @@
+"""From a code matrix to a finished tree: grow, prune, tidy."""
+
+from numbers import Real
+from statistics import NormalDist
+
+import numpy as np
+
+from csens.c45.growing import grow
+from csens.c45.pruning import prune
+from csens.c45.samples import Sample, Table
+from csens.c45.tree import TOLERANCE, Tree
+from csens.data.labels import check_weights
+from csens.errors import InputError
+
+# A column with this many categories per row gains much by chance, and would skew the average.
+_MANY_CATEGORIES = 0.3
+
+
+def fit_tree(
+    codes: np.ndarray,
+    n_categories: np.ndarray,
+    labels: np.ndarray,
+    n_classes: int,
+    weights: np.ndarray | None = None,
+    *,
+    confidence: float | None = 0.25,
+    min_branch_weight: float = 2.0,
+) -> Tree:
+    """Fit a C4.5 tree. The heavy work runs without the GIL.
+
+    Parameters
+    ----------
+    codes : ndarray of shape [rows, columns]
+        Finite numbers and category indices, NaN where missing.
+    n_categories : ndarray of shape [columns]
+        How many categories each column declares; 0 for a numeric one.
+    labels : ndarray of shape [rows]
+        Class indices below `n_classes`.
+    n_classes : int
+    weights : ndarray of shape [rows], optional
+        How many rows each one counts as.
+    confidence, min_branch_weight
+        As in `C45Classifier`.
+    """
+    _check_settings(confidence, min_branch_weight)
+    weights = check_weights(weights, len(codes))
+    _check_codes(codes, n_categories, labels, n_classes)
+    kept = np.flatnonzero(weights)  # A weightless row must not even supply a threshold.
+    table = Table(
+        np.ascontiguousarray(codes[kept].T, dtype=float),
+        n_categories.astype(np.int64),
+        labels[kept].astype(np.int64),
+        int(n_classes),
+    )
+    everyone = Sample(np.arange(len(kept), dtype=np.int64), weights[kept])
+    many = n_categories > max(0, _MANY_CATEGORIES * weights.sum() - TOLERANCE)
+    averaged = ~many | many.all()
+
+    tree = grow(table, table.values.argsort(), averaged, everyone, float(min_branch_weight))
+    if confidence is not None:
+        prune(tree, table, everyone, float(confidence), -NormalDist().inv_cdf(confidence))
+    return _reachable(tree)
+
+
+def _reachable(tree: Tree) -> Tree:
+    """Drop the nodes that pruning cut off, and number the rest level by level."""
+    first_child, n_branches = tree.first_child.tolist(), tree.n_branches.tolist()
+    nodes = [0]
+    for node in nodes:
+        nodes.extend(range(first_child[node], first_child[node] + n_branches[node]))
+    kept = Tree(*(field[np.array(nodes)] for field in tree))
+    return kept._replace(first_child=1 + kept.n_branches.cumsum() - kept.n_branches)
+
+
+def _check_settings(confidence: float | None, min_branch_weight: float) -> None:
+    if confidence is not None and not (isinstance(confidence, Real) and 0 < confidence <= 0.5):
+        raise InputError(
+            f"confidence must be above 0 and at most 0.5, or None not to prune; got {confidence!r}."
+        )
+    if not (isinstance(min_branch_weight, Real) and min_branch_weight > TOLERANCE):
+        raise InputError(f"min_branch_weight must be above {TOLERANCE}; got {min_branch_weight!r}.")
+
+
+def _check_codes(
+    codes: np.ndarray, n_categories: np.ndarray, labels: np.ndarray, n_classes: int
+) -> None:
+    """The kernels check no index, so a wrong one would corrupt memory."""
+    if codes.shape != (*labels.shape, *n_categories.shape):
+        raise InputError(
+            f"codes has shape {codes.shape}, but there are {len(labels)} labels and "
+            f"{len(n_categories)} category counts."
+        )
+    if not ((labels >= 0) & (labels < n_classes)).all():
+        raise InputError(f"Labels must be class indices from 0 to {n_classes - 1}.")
+    nominal = n_categories != 0
+    indices = np.nan_to_num(codes[:, nominal])
+    if ((indices < 0) | (indices >= n_categories[nominal]) | (indices != indices.round())).any():
+        raise InputError("A nominal column holds a code that is not one of its category indices.")

@@ -1,0 +1,63 @@
+"""A fitted tree as flat arrays, and what its tests and leaves mean."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from csens.compiling import subroutine
+
+TOLERANCE = 1e-6
+"""Weights, gains and values closer than this are equal, so that rounding decides no tie."""
+
+
+class Tree(NamedTuple):
+    """Node 0 is the root. A node's children are consecutive, and come after it."""
+
+    n_branches: np.ndarray
+    """0 at a leaf, where the next three fields mean nothing. Shape [nodes]."""
+    first_child: np.ndarray
+    """Where branch 0 leads, shape [nodes]."""
+    column: np.ndarray
+    """The column tested, shape [nodes]."""
+    threshold: np.ndarray
+    """The largest value that takes branch 0, or NaN for a branch per category. Shape [nodes]."""
+    class_weights: np.ndarray
+    """The training weight that reaches each node, shape [nodes, classes]."""
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.n_branches)
+
+    @property
+    def n_leaves(self) -> int:
+        return int((self.n_branches == 0).sum())
+
+
+@subroutine
+def branch_of(value: float, threshold: float) -> int:
+    """The branch that a known value takes."""
+    return int(value) if np.isnan(threshold) else int(value - threshold >= TOLERANCE)
+
+
+@subroutine
+def copy_test(source: Tree, node: int, target: Tree, place: int) -> None:
+    """Give `place` in `target` the test and the children of `node` in `source`."""
+    target.n_branches[place] = source.n_branches[node]
+    target.first_child[place] = source.first_child[node]
+    target.column[place] = source.column[node]
+    target.threshold[place] = source.threshold[node]
+
+
+@subroutine
+def weight_and_errors(class_weights: np.ndarray) -> tuple[float, float]:
+    """The weight of a leaf, and how much of it lies outside its heaviest class."""
+    total = heaviest = 0.0
+    for weight in class_weights:
+        total += weight
+        heaviest = max(heaviest, weight)
+    return total, total - heaviest
+
+
+def likeliest(probabilities: np.ndarray) -> np.ndarray:
+    """The first class, along the last axis, that ties for the highest probability."""
+    return np.argmax(probabilities > probabilities.max(-1, keepdims=True) - TOLERANCE, axis=-1)
