@@ -1,0 +1,1 @@
+"""Advice on which classifier suits a table, from measures that need no training."""
