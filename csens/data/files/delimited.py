@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,13 +15,13 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from csens.data.files.grid import Grid
-from csens.data.files.numeric import is_figure
 from csens.data.options import ReadOptions
 from csens.errors import InputError
 
 _BLANKS = " "
 # A comma comes last because it is also a decimal mark: it only wins by splitting better.
 _PUNCTUATION = ("\t", ";", "|", ",")
+_BARE_NUMBER = re.compile(r"[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?")
 _SAMPLE_LINES = 50
 _BLOCK_BYTES = 1 << 24  # Arrow needs a whole row within one block.
 
@@ -29,7 +30,7 @@ class _Split(NamedTuple):
     """How well a separator splits the first lines."""
 
     regular_share: float
-    figure_share: float
+    numbers: int
     width: int
     separator: str
 
@@ -69,10 +70,10 @@ def _split_lines(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 def _best_split(sample: list[str]) -> _Split:
     splits = (_try_split(sample, separator) for separator in _PUNCTUATION)
-    best = max(splits, key=lambda split: (split.regular_share, split.figure_share))
+    best = max(splits, key=lambda split: (split.regular_share, split.numbers))
     blanks = _try_split(sample, _BLANKS)
     # Any text has blanks, so they must do clearly better than punctuation.
-    is_better = best.regular_share < 0.5 or blanks.figure_share > best.figure_share
+    is_better = best.regular_share < 0.5 or blanks.numbers > best.numbers
     return blanks if is_better and blanks.regular_share >= max(best.regular_share, 0.5) else best
 
 
@@ -84,8 +85,8 @@ def _try_split(sample: list[str], separator: str) -> _Split:
         return _Split(0, 0, 1, separator)
     [(width, count)] = Counter(map(len, rows)).most_common(1)
     cells = [cell.strip() for row in rows[-3:] for cell in row]
-    figure_share = sum(map(is_figure, cells)) / len(cells)
-    return _Split(count / len(sample), figure_share, width, separator)
+    numbers = sum(_BARE_NUMBER.fullmatch(cell) is not None for cell in cells)
+    return _Split(count / len(sample), numbers, width, separator)
 
 
 def _has_awkward_quotes(content: bytes) -> bool:

@@ -69,7 +69,7 @@ def _read_arff(path: Path, options: ReadOptions) -> Grid:
     except arff.ArffException as error:
         reason = error.message.replace("%d", str(error.line))  # str(error) trips over a % in it.
         raise InputError(f"{path.name} is not valid ARFF: {reason}") from None
-    except ValueError as error:
+    except (ValueError, IndexError) as error:
         raise InputError(f"{path.name} is not valid ARFF: {error}") from None
     rows, attributes = content["data"], content["attributes"]
     numbers = [number for number, _ in statements[len(statements) - len(rows) :]]

@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
 
+from csens.data.files.spelling import PADDING
+
 Row = Sequence[str | None]
 
 _BATCH_ROWS = 10_000
@@ -66,4 +68,4 @@ class Grid:
 
 
 def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    return pc.utf8_trim(column.cast(pa.string()), PADDING).fill_null("")

@@ -22,11 +22,7 @@ def row_naming(schema: Schema, rows: Rows) -> int | None:
 
 def first_full_row(rows: Rows) -> int:
     """Return the first row that spans the table, as titles and export details do not."""
-    used = [
-        i
-        for i, column in enumerate(zip(*rows, strict=True))
-        if 2 * sum(map(bool, column)) >= len(rows)
-    ]
+    used = _used_columns(rows)
     needed = used[1:] if len(used) > 2 else used  # An index column often has no name.
     return next((i for i, row in enumerate(rows) if all(row[column] for column in needed)), 0)
 
@@ -52,6 +48,8 @@ def is_header(rows: Rows, categories: frozenset[str], *, expected: bool) -> bool
         elif 2 * len(set(column)) <= len(column) > 0:
             novel += 1
     unlike = above_figures + novel
+    if unlike and 2 * sum(map(bool, first)) <= len(_used_columns(below)):
+        return None  # Too few names for a header: probably a title.
     if not figures:
         return (
             expected
@@ -67,6 +65,11 @@ def is_header(rows: Rows, categories: frozenset[str], *, expected: bool) -> bool
     if not unlike:
         return False
     return True if _is_series(figures) else None
+
+
+def _used_columns(rows: Rows) -> list[int]:
+    columns = enumerate(zip(*rows, strict=True))
+    return [i for i, column in columns if 2 * sum(map(bool, column)) >= len(rows)]
 
 
 def _is_series(figures: list[str]) -> bool:

@@ -4,8 +4,10 @@ import re
 import unicodedata
 
 FORMULA_STARTS = "=+-@"
+_ZERO_WIDTH = "\x00\u200b\ufeff"
+PADDING = _ZERO_WIDTH + "".join(filter(str.isspace, map(chr, range(ord("\u3000") + 1))))
 
-_INVISIBLE = re.compile(r"[\x00\u200b\ufeff]")
+_INVISIBLE = re.compile(f"[{_ZERO_WIDTH}]")
 # The apostrophe that keeps a spreadsheet from running text as a formula.
 _FORMULA_GUARD = re.compile(f"^'(?=[{re.escape(FORMULA_STARTS)}])")
 

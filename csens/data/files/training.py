@@ -123,7 +123,8 @@ def _guess_feature(table: Table, cells: Cells, is_kept: bool, notes: list[str]) 
     """Parse a column as the kind that it appears to be; None stands for an identifier."""
     options = table.options
     numbers = plain_numbers(cells, table.notation)
-    if numbers is None:
+    # With no number beside them, None and NA are two categories.
+    if numbers is None or (np.isnan(numbers).all() and len(cells.spellings) > 1):
         if is_meant_as_dates(cells, options.date_format):
             return read_dates(cells, options.date_format)
         is_identifier = not is_kept and identifiers.is_text_identifier(cells)

@@ -77,7 +77,14 @@ def test_unreadable_quantities_do_not_become_categories(column, refusal, form):
 
 
 @pytest.mark.parametrize(
-    "texts", [["2", "3", "4", "5more"], ["None", "NA", "mild"], ["+", "-"], ["10-19", "20-29"]]
+    "texts",
+    [
+        ["2", "3", "4", "5more"],
+        ["None", "NA", "mild"],
+        ["None", "NA"],
+        ["+", "-"],
+        ["10-19", "20-29"],
+    ],
 )
 def test_categories_stay_as_typed(column, texts):
     assert column(texts * 5).tolist() == texts * 5

@@ -25,6 +25,7 @@ def test_rows_are_numbered_as_an_editor_does(save):
         (["x,y,class", BODY[0], '1,2,"a', *BODY], "row 3: a quote"),
         (["x,x,class", *BODY], "2 columns named 'x'"),
         (["x,y,class"], "no rows"),
+        (["Trial 7,,", *BODY], "read.skip"),
         (["2023,2024,class", *BODY], "read.header"),
     ],
 )
@@ -40,6 +41,14 @@ def test_numbers_can_name_columns(save, header):
 
 def test_a_row_that_equals_a_header_of_numbers_is_data(save):
     assert read_dataset(save("0,1,2", "5,3,1", "0,1,2", "4,4,1")).labels.tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("form", "width"), [("1,5 2,{} {}", 2), ("1,5;2,{};{}", 2), ("2024-01-0{} 10:00,x,y,{}", 3)]
+)
+def test_rival_separators_without_a_header(save, form, width):
+    dataset = read_dataset(save(*(form.format(i + 1, "ab"[i % 2]) for i in range(4))))
+    assert (dataset.features.shape[1], dataset.labels.tolist()) == (width, list("abab"))
 
 
 def test_a_table_of_words_with_and_without_a_header(save):

@@ -41,7 +41,7 @@ def test_labels_keep_a_sensible_type(labelled, texts, labels):
 
 
 def test_rows_without_a_label_are_counted(labelled):
-    dataset = labelled([1, "", 2, "?", 1], target="outcome")
+    dataset = labelled([1, "\u200b ", 2, "?", 1], target="outcome")
     assert dataset.labels.tolist() == [1, 2, 1]
     assert dataset.features["x"].tolist() == [0, 1, 0.5]
     assert dataset.source_rows.tolist() == [2, 4, 6]
