@@ -13,8 +13,7 @@ import runpy
 import subprocess
 import tempfile
 import timeit
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import KFold
 
-from csens.c45 import C45Classifier
+from csens.c45 import C45Classifier, fit_tree
+from csens.data.labels import encode_labels
 from csens.data.schema import Schema
 
 TESTS = Path(__file__).parents[1] / "tests" / "c45"
@@ -116,14 +116,22 @@ def cut_into_folds(table: pd.DataFrame) -> list[Split]:
     return [(table.iloc[train], table.iloc[test]) for train, test in folds]
 
 
+def quickest(function: Callable[..., Any], *arguments: Any) -> float:
+    return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=REPEATS))
+
+
 def compare_one(splits: list[Split], results: list[dict[str, Any]]) -> dict[str, float]:
     """Compare on one data set's folds. Each side's time is that of its quickest fit."""
     n_rows = sum(len(test) for _, test in splits)
-    agreed, same_size, gap, seconds = 0, 0, 0.0, np.inf
+    agreed, same_size, gap, from_table, from_codes = 0, 0, 0.0, [], []
     for (train, test), j48 in zip(splits, results, strict=True):
         model, X = C45Classifier(), test.iloc[:, :-1]
-        fit = partial(model.fit, train.iloc[:, :-1], train.iloc[:, -1])
-        seconds = min(seconds, *timeit.repeat(fit, number=1, repeat=REPEATS))
+        features, y = train.iloc[:, :-1], train.iloc[:, -1]
+        from_table.append(quickest(model.fit, features, y))
+        # J48 starts from rows that are encoded already, so this is the like-for-like time.
+        codes, labels = model.schema_.codes(features), encode_labels(y, len(y))[1]
+        n_categories = np.array([len(column.categories) for column in model.schema_.columns])
+        from_codes.append(quickest(fit_tree, codes, n_categories, labels, len(model.classes_)))
         agreed += (model.predict(X) == model.classes_[j48["labels"]]).sum()
         same_size += (model.tree_.n_leaves, model.tree_.n_nodes) == (j48["leaves"], j48["nodes"])
         gap = max(gap, np.abs(model.predict_proba(X) - j48["probabilities"]).max())
@@ -133,9 +141,11 @@ def compare_one(splits: list[Split], results: list[dict[str, Any]]) -> dict[str,
         "agreement": agreed / n_rows,
         "same_size": same_size / FOLDS,
         "probability_gap": gap,
-        "csens_ms": 1000 * seconds,
+        "fit_ms": 1000 * min(from_table),
+        "fit_tree_ms": 1000 * min(from_codes),
         "j48_ms": 1000 * j48_seconds,
-        "speedup": j48_seconds / seconds,
+        "fit_speedup": j48_seconds / min(from_table),
+        "fit_tree_speedup": j48_seconds / min(from_codes),
     }
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from csens.c45.ranking import POSITION_BITS, POSITION_MASK, Ranking, buckets, sort_keys
 from csens.c45.samples import Sample, Table
-from csens.c45.tree import TOLERANCE
-from csens.compiling import subroutine
+from csens.c45.tree import TOLERANCE, weight_and_errors
+from csens.compiling import inlined, subroutine
 
 # Each side of a cut needs this share of the weight per class, but never more than the cap.
 _SIDE_SHARE = 0.1
@@ -35,8 +35,8 @@ class Search(NamedTuple):
     buckets: np.ndarray
     branches: np.ndarray
     """Class weights of each branch of a candidate test, and in the last row of all of them."""
-    branch_weights: np.ndarray
-    """All zero between uses."""
+    met: np.ndarray
+    """Which categories a node's rows have; all false between uses."""
     scores: np.ndarray
     """Each column's gain, split information and threshold, shape [columns, 3]."""
 
@@ -54,7 +54,7 @@ def start_search(table: Table, min_weight: float) -> Search:
         np.empty(n_rows, np.int64),
         buckets(),
         np.empty((widest + 1, table.n_classes), np.float64),
-        np.zeros(widest, np.float64),
+        np.zeros(widest, np.bool_),
         np.empty((n_columns, 3), np.float64),
     )
 
@@ -99,23 +99,23 @@ def choose_test(
 def _score_categories(
     ranks: np.ndarray, sample: Sample, weight: float, search: Search
 ) -> tuple[float, float, float]:
-    branches, branch_weights, seen = search.branches, search.branch_weights, search.keys
+    branches, met, seen = search.branches, search.met, search.keys
     # Visiting only the categories present keeps a column of identifiers from costing nodes × rows.
     n_seen = 0
     for i in range(len(sample.rows)):
         branch = ranks[sample.rows[i]]
-        if branch >= 0 and sample.weights[i] > 0:
-            if branch_weights[branch] == 0:
+        if branch >= 0:
+            if not met[branch]:
+                met[branch], seen[n_seen] = True, branch
                 branches[branch] = 0.0
-                seen[n_seen] = branch
                 n_seen += 1
-            branch_weights[branch] += sample.weights[i]
             branches[branch, search.labels[sample.rows[i]]] += sample.weights[i]
 
     branches[-1] = 0.0
     known, remaining, spread, n_heavy = 0.0, 0.0, 0.0, 0
     for branch in seen[:n_seen]:
-        branch_weight, branch_weights[branch] = branch_weights[branch], 0.0
+        met[branch] = False
+        branch_weight = weight_and_errors(branches[branch])[0]
         known += branch_weight
         n_heavy += branch_weight > search.min_weight - TOLERANCE
         spread += _w_log_w(branch_weight)
@@ -187,7 +187,7 @@ def _split_information(spread: float, known: float, weight: float) -> float:
     return _w_log_w(weight) - spread - _w_log_w(weight - known)
 
 
-@subroutine
+@inlined
 def _entropy(class_weights: np.ndarray, total: float) -> float:
     entropy = _w_log_w(total)
     for label in range(len(class_weights)):
@@ -195,7 +195,7 @@ def _entropy(class_weights: np.ndarray, total: float) -> float:
     return entropy
 
 
-@subroutine
+@inlined
 def _w_log_w(weight: float) -> float:
     if 0 <= weight < len(_W_LOG_W) and int(weight) == weight:
         return _W_LOG_W[int(weight)]

@@ -44,19 +44,21 @@ def fit_tree(
     """
     _check_settings(confidence, min_branch_weight)
     weights = check_weights(weights, len(codes))
-    _check_codes(codes, n_categories, labels, n_classes)
-    kept = np.flatnonzero(weights)  # A weightless row must not even supply a threshold.
+    _check_indices(codes, n_categories, labels, n_classes)
+    if not weights.all():  # A weightless row must not even supply a threshold.
+        codes, labels, weights = codes[weights > 0], labels[weights > 0], weights[weights > 0]
     table = Table(
-        np.ascontiguousarray(codes[kept].T, dtype=float),
+        np.require(codes.T, float, ["C", "W"]),
         n_categories.astype(np.int64),
-        labels[kept].astype(np.int64),
+        labels.astype(np.int64),
         int(n_classes),
     )
-    everyone = Sample(np.arange(len(kept), dtype=np.int64), weights[kept])
+    everyone = Sample(np.arange(len(labels), dtype=np.int64), weights.copy())
     many = n_categories > max(0, _MANY_CATEGORIES * weights.sum() - TOLERANCE)
     averaged = ~many | many.all()
+    orders = table.values[n_categories == 0].argsort()
 
-    tree = grow(table, table.values.argsort(), averaged, everyone, float(min_branch_weight))
+    tree = grow(table, orders, averaged, everyone, float(min_branch_weight))
     if confidence is not None:
         prune(tree, table, everyone, float(confidence), -NormalDist().inv_cdf(confidence))
     return _reachable(tree)
@@ -81,7 +83,7 @@ def _check_settings(confidence: float | None, min_branch_weight: float) -> None:
         raise InputError(f"min_branch_weight must be above {TOLERANCE}; got {min_branch_weight!r}.")
 
 
-def _check_codes(
+def _check_indices(
     codes: np.ndarray, n_categories: np.ndarray, labels: np.ndarray, n_classes: int
 ) -> None:
     """The kernels check no index, so a wrong one would corrupt memory."""
@@ -92,7 +94,3 @@ def _check_codes(
         )
     if not ((labels >= 0) & (labels < n_classes)).all():
         raise InputError(f"Labels must be class indices from 0 to {n_classes - 1}.")
-    nominal = n_categories != 0
-    indices = np.nan_to_num(codes[:, nominal])
-    if ((indices < 0) | (indices >= n_categories[nominal]) | (indices != indices.round())).any():
-        raise InputError("A nominal column holds a code that is not one of its category indices.")

@@ -13,10 +13,10 @@ _COLLAPSE_SLACK = 1e-3
 
 @kernel
 def grow(
-    table: Table, order: np.ndarray, averaged: np.ndarray, everyone: Sample, min_weight: float
+    table: Table, orders: np.ndarray, averaged: np.ndarray, everyone: Sample, min_weight: float
 ) -> Tree:
     """Return the unpruned tree, with unreachable nodes among its own."""
-    ranking, search = rank(table.values, order), start_search(table, min_weight)
+    ranking, search = rank(table, orders), start_search(table, min_weight)
     n_nodes = np.int64(1)
     tree = _leaves(n_nodes, table.n_classes)
     pending = [(n_nodes - 1, everyone)]

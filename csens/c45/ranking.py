@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csens.c45.samples import Table
 from csens.compiling import subroutine
+from csens.errors import InputError
 
 # A key is a rank above a position in the sample, so one array sorts both.
 POSITION_BITS = 32
@@ -17,26 +19,50 @@ _FEW_KEYS = 32
 
 class Ranking(NamedTuple):
     ranks: np.ndarray
-    """Each value's index into `levels`, -1 where missing. Shape [columns, rows]."""
+    """Each value's category or index into `levels`, -1 where missing. Shape [columns, rows]."""
     levels: np.ndarray
-    """Each column's distinct values in ascending order, then padding. Shape [columns, rows]."""
+    """A numeric column's distinct values, ascending, then padding. Shape [columns, rows]."""
 
 
 @subroutine
-def rank(values: np.ndarray, order: np.ndarray) -> Ranking:
-    """`order` sorts each column of `values` [columns, rows], with missing values last."""
-    ranks, levels = np.empty(values.shape, np.int32), np.empty(values.shape, np.float64)
-    for column in range(len(values)):
-        level = -1
-        for row in order[column]:
-            value = values[column, row]
-            if np.isnan(value):
-                level = -1
-            elif level < 0 or value > levels[column, level]:
-                level += 1
-                levels[column, level] = value
-            ranks[column, row] = level
-    return Ranking(ranks, levels)
+def rank(table: Table, orders: np.ndarray) -> Ranking:
+    """`orders` [numeric columns, rows] sorts each numeric column, with missing values last."""
+    shape = table.values.shape
+    ranking = Ranking(np.empty(shape, np.int32), np.empty(shape, np.float64))
+    n_numeric = 0
+    for column, n_categories in enumerate(table.n_categories):
+        values, ranks = table.values[column], ranking.ranks[column]
+        if n_categories:
+            _rank_categories(values, n_categories, ranks)
+        else:
+            _rank_numbers(values, orders[n_numeric], ranks, ranking.levels[column])
+            n_numeric += 1
+    return ranking
+
+
+@subroutine
+def _rank_categories(values: np.ndarray, n_categories: int, ranks: np.ndarray) -> None:
+    wrong = False
+    for row in range(len(values)):
+        value = values[row]
+        wrong |= (value < 0) | (value >= n_categories) | (value > np.floor(value))
+        ranks[row] = -1.0 if np.isnan(value) else value
+    if wrong:
+        raise InputError("A nominal column holds a code that is not one of its category indices.")
+
+
+@subroutine
+def _rank_numbers(
+    values: np.ndarray, order: np.ndarray, ranks: np.ndarray, levels: np.ndarray
+) -> None:
+    level = -1
+    for row in order:
+        if np.isnan(values[row]):
+            level = -1
+        elif level < 0 or values[row] > levels[level]:
+            level += 1
+            levels[level] = values[row]
+        ranks[row] = level
 
 
 @subroutine

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from csens.c45.tree import branch_of
-from csens.compiling import subroutine
+from csens.compiling import inlined, subroutine
 
 
 class Table(NamedTuple):
@@ -24,7 +24,7 @@ class Sample(NamedTuple):
     weights: np.ndarray
 
 
-@subroutine
+@inlined
 def count_classes(table: Table, sample: Sample, class_weights: np.ndarray) -> None:
     class_weights[:] = 0.0
     for i in range(len(sample.rows)):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csens.compiling import subroutine
+from csens.compiling import inlined
 
 TOLERANCE = 1e-6
 """Weights, gains and values closer than this are equal, so that rounding decides no tie."""
@@ -33,13 +33,13 @@ class Tree(NamedTuple):
         return int((self.n_branches == 0).sum())
 
 
-@subroutine
+@inlined
 def branch_of(value: float, threshold: float) -> int:
     """The branch that a known value takes."""
     return int(value) if np.isnan(threshold) else int(value - threshold >= TOLERANCE)
 
 
-@subroutine
+@inlined
 def copy_test(source: Tree, node: int, target: Tree, place: int) -> None:
     """Give `place` in `target` the test and the children of `node` in `source`."""
     target.n_branches[place] = source.n_branches[node]
@@ -48,7 +48,7 @@ def copy_test(source: Tree, node: int, target: Tree, place: int) -> None:
     target.threshold[place] = source.threshold[node]
 
 
-@subroutine
+@inlined
 def weight_and_errors(class_weights: np.ndarray) -> tuple[float, float]:
     """The weight of a leaf, and how much of it lies outside its heaviest class."""
     total = heaviest = 0.0
