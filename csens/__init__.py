@@ -1,3 +1,31 @@
-"""Class-switching ensembles."""
+"""Class-switching ensembles. Names load on first use, so commands can answer before torch does."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from csens.errors import DivergenceError, InputError
+    from csens.estimator import ClassSwitchingClassifier, load
+    from csens.members.recipes import KNN, MLP
+
+_HOMES = {
+    "ClassSwitchingClassifier": "estimator",
+    "DivergenceError": "errors",
+    "InputError": "errors",
+    "KNN": "members.recipes",
+    "MLP": "members.recipes",
+    "load": "estimator",
+}
+__all__ = ["KNN", "MLP", "ClassSwitchingClassifier", "DivergenceError", "InputError", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'csens' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"csens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

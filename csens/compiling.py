@@ -1,9 +1,9 @@
 """How csens compiles Numba code: once per machine, and never silently."""
 
 import contextlib
-import functools
 import hashlib
 import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,13 @@ log = logging.getLogger(__name__)
 
 # Kernels run on our own threads, and check neither indices nor divisors.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, on first use, and cache it on disk."""
     # Numba misses edits to helpers in other files, so their digest goes into the cache's name.
-    function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
         compiled.enable_caching()
@@ -29,13 +30,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_INTERNAL)(function)
 
 
-@functools.cache
-def _source_digest(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()[:12]
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a piece of a hot loop. It cannot allocate, and so counts no references."""
+    return numba.njit(forceinline=True, _nrt=False, **_INTERNAL)(function)
+
+
+def _source_digest(module: str) -> str:
+    """Digest the source of a module and of all that it imports from csens."""
+    modules = [module]
+    for name in modules:
+        origins = {getattr(value, "__module__", None) for value in vars(sys.modules[name]).values()}
+        modules += sorted(o for o in origins if str(o).startswith("csens.") and o not in modules)
+    sources = (Path(str(sys.modules[name].__file__)).read_bytes() for name in sorted(modules))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
 class _Announcer(event.Listener):

@@ -1,0 +1,1 @@
+"""From members to an ensemble: switching labels, fitting and voting."""

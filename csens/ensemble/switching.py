@@ -1,0 +1,53 @@
+"""Class switching: each member's own corrupted copy of the labels, and undoing its effect."""
+
+import numpy as np
+
+from csens.compiling import kernel
+from csens.randomness import below, draw_front, stream
+from csens.threads import map_in_threads, shares
+
+_LABELS_WORTH_A_THREAD = 2**20
+_NARROWEST_RAMP = 2e-7
+_RAMP_PER_ODDS = 0.1
+
+
+def switch_labels(
+    y: np.ndarray, n_classes: int, p_hat: float, n_members: int, key: int, n_threads: int = 1
+) -> np.ndarray:
+    """Labels [M, N]. Each member has round(p·N) rows moved to other classes, p = p̂·(K−1)/K."""
+    count = round(p_hat * (n_classes - 1) / n_classes * len(y))
+    labels = np.empty((n_members, len(y)), y.dtype)
+    map_in_threads(
+        lambda members: _switch(key, members.start, y, n_classes, count, labels[members]),
+        shares(n_members, n_threads, _LABELS_WORTH_A_THREAD // len(y)),
+        n_threads,
+    )
+    return labels
+
+
+@kernel
+def _switch(
+    key: int, first_member: int, y: np.ndarray, n_classes: int, count: int, labels: np.ndarray
+) -> None:
+    rows = np.empty(len(y), np.int32)
+    for m in range(len(labels)):
+        for row in range(len(y)):
+            labels[m, row] = y[row]
+        state = draw_front(stream(key, first_member + m), rows, len(y), count)
+        for row in rows[:count]:
+            state, other = below(state, n_classes - 1)
+            labels[m, row] = other + (other >= y[row])
+
+
+def unflatten(mean: np.ndarray, p_hat: float) -> np.ndarray:
+    """Recover P from members' mean output [..., K], which estimates (1−p̂)·P + p̂/K.
+
+    Noise takes the plain inverse below zero. A smooth ramp, as wide as that noise, keeps every
+    class above zero and in its order.
+    """
+    n_classes = mean.shape[-1]
+    plain = (mean - p_hat / n_classes) / (1 - p_hat)
+    width = _NARROWEST_RAMP + _RAMP_PER_ODDS * p_hat / (1 - p_hat) / n_classes
+    larger = np.hypot(plain, width) + np.abs(plain)
+    ramp = np.where(plain > 0, larger, width**2 / larger)  # hypot + plain, without cancelling
+    return ramp / ramp.sum(axis=-1, keepdims=True)

@@ -1,0 +1,103 @@
+"""What every member type takes and gives.
+
+Shapes: M members, N training rows, Q query rows, I inputs, K classes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from csens.runtime import Runtime
+
+LABEL_DTYPE = np.int16
+NO_VOTE = -1
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Encoded training rows."""
+
+    X: np.ndarray  # [N, I]
+    y: np.ndarray  # [N], class indices
+    n_classes: int
+    weights: np.ndarray  # [N], float32 with mean 1
+
+
+@dataclass(frozen=True)
+class Task:
+    """Members to fit. An ensemble, a baseline and an inner fold are each one of these."""
+
+    recipe: Any
+    sample: Sample
+    labels: np.ndarray  # [M, N], what each member is told
+    key: int  # Member m draws its random numbers from (key, m).
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True)
+class Query:
+    """Rows to classify."""
+
+    X: Tensor  # [Q, I]
+    first_training_row: int | None = None
+    """Set when X is a run of the training rows: members then speak only of rows new to them."""
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: slice) -> "Query":
+        first = self.first_training_row
+        return Query(self.X[rows], None if first is None else first + rows.start)
+
+
+class Outputs(NamedTuple):
+    proba: Tensor  # [M, Q, K], zeros where a member is silent
+    labels: Tensor  # [M, Q], NO_VOTE where a member is silent
+
+
+def tied_for_first(scores: Tensor) -> Tensor:
+    """Which of the non-negative scores [..., K] equal the largest, up to rounding."""
+    return scores >= scores.amax(dim=-1, keepdim=True) * (1 - 256 * torch.finfo(scores.dtype).eps)
+
+
+class Members(Protocol):
+    """Fitted members. Callers keep M × Q × K small; members bound their other memory."""
+
+    @property
+    def n_classes(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def outputs(self, query: Query, runtime: Runtime) -> Outputs: ...
+
+    def total_proba(self, query: Query, runtime: Runtime) -> Tensor:
+        """`outputs(...).proba.sum(0)`, shape [Q, K], by the quickest way."""
+
+    def to(self, device: torch.device) -> Self: ...
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that the learner's `restore` needs."""
+
+
+class Learner(Protocol):
+    """The module that implements a member type."""
+
+    INPUT_DTYPE: type
+
+    def member_bytes(self, recipe: Any, sample: Sample) -> int:
+        """About how much host memory each member takes while it is fitted."""
+
+    def fit(self, tasks: Sequence[Task], runtime: Runtime) -> Sequence[Members]: ...
+
+    def try_recipes(
+        self, recipes: Sequence[Any], tasks: Sequence[Task], tests: Sequence[Query], runtime: Runtime
+    ) -> list[Tensor]:
+        """For each one-member task, the labels that every recipe gives its test: [recipes, Q]."""
+
+    def restore(self, recipe: Any, n_classes: int, arrays: dict[str, np.ndarray]) -> Members: ...

@@ -1,0 +1,1 @@
+"""MLP members: one stacked model, one training driver, and backends for the arithmetic."""

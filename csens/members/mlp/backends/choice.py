@@ -1,0 +1,54 @@
+"""Which backend runs. Each is imported only when chosen."""
+
+import importlib.util
+
+import torch
+
+from csens.errors import InputError
+from csens.members.mlp.backends import reference
+from csens.members.mlp.backends.contract import Backend, Predictor, StepRule
+from csens.members.mlp.model import Shape
+from csens.runtime import Runtime
+
+
+def backend_name(shape: Shape, rule: StepRule, runtime: Runtime) -> str:
+    """Resolve "auto", or check that the backend asked for can do this work."""
+    on_cpu = runtime.device.type == "cpu"
+    if runtime.backend == "auto":
+        if on_cpu:
+            return "numba"
+        return "torch" if _triton_obstacle(shape, rule, runtime.device) else "triton"
+    if runtime.backend == "numba" and not on_cpu:
+        raise InputError(f"backend 'numba' runs on the CPU, not on device '{runtime.device}'.")
+    if runtime.backend == "triton" and (obstacle := _triton_obstacle(shape, rule, runtime.device)):
+        raise InputError(f"backend 'triton' {obstacle}; use backend 'auto'.")
+    return runtime.backend
+
+
+def training_backend(shape: Shape, rule: StepRule, runtime: Runtime) -> Backend:
+    name = backend_name(shape, rule, runtime)
+    if name == "numba":
+        from csens.members.mlp.backends.cpu import launch
+
+        return launch
+    if name == "triton":
+        from csens.members.mlp.backends.gpu import launch as gpu_launch
+
+        return gpu_launch
+    return reference
+
+
+def predicting_backend(runtime: Runtime) -> Predictor:
+    if runtime.device.type == "cpu" and runtime.backend in ("auto", "numba"):
+        from csens.members.mlp.backends.cpu import launch
+
+        return launch
+    return reference
+
+
+def _triton_obstacle(shape: Shape, rule: StepRule, device: torch.device) -> str | None:
+    if importlib.util.find_spec("triton") is None:
+        return "needs the triton package, which comes with torch's CUDA builds for Linux"
+    from csens.members.mlp.backends.gpu import launch
+
+    return launch.obstacle(shape, rule, device)

@@ -1,0 +1,131 @@
+"""The loops over members, epochs and tiles. Sizes are arguments, so each compiles only once."""
+
+import numpy as np
+
+from csens.compiling import inlined, kernel
+from csens.members.mlp.backends.contract import Leg, Stack, StepRule
+from csens.members.mlp.backends.cpu.network import (
+    adam_change,
+    apply_change,
+    backward,
+    forward,
+    score,
+)
+from csens.members.mlp.backends.cpu.workspace import MEAN, TILE, WEIGHTS, Workspace
+
+
+@inlined
+def _unpack(space: Workspace, part: int, flat: np.ndarray) -> None:
+    padded = space.state[part]
+    for i in range(len(flat)):
+        padded[space.positions[i]] = flat[i]
+
+
+@inlined
+def _pack(space: Workspace, part: int, flat: np.ndarray) -> None:
+    padded = space.state[part]
+    for i in range(len(flat)):
+        flat[i] = padded[space.positions[i]]
+
+
+@inlined
+def _run_epoch(
+    stack: Stack, m: int, order: np.ndarray, epoch: int, rule: StepRule, space: Workspace
+) -> tuple[float, float]:
+    """Walk the member's training and then validation slots; return the two sums of squares."""
+    rows, labels = stack.rows[m], stack.labels[m]
+    n_train, n_slots, n_units = stack.n_train[m], stack.n_rows[m], stack.hidden[m]
+    # Plain SGD on a batch of one tile can step straight into the weights.
+    gathers = rule.adam or rule.batch_size > TILE
+    target = space.change if gathers else space.weights
+    factor = 1.0 if rule.adam else -rule.learning_rate
+    step = epoch * ((n_train + rule.batch_size - 1) // rule.batch_size)
+    training = validation = 0.0
+    start = batch_end = 0
+    while start < n_slots:
+        learns = start < n_train
+        if start == batch_end:
+            batch_end = min(start + rule.batch_size, n_train) if learns else n_slots
+        size = min(TILE, batch_end - start)
+        for i in range(size):
+            slot = np.uintp(order[np.uintp(start + i)] if learns else start + i)
+            row = np.uintp(rows[slot])
+            space.rows[i] = row
+            space.targets[0, i] = labels[slot]
+            space.targets[1, i] = stack.row_weights[row]
+        start += size
+
+        forward(space, stack.X, size, n_units)
+        squares = score(space, size, factor)
+        if not learns:
+            validation += squares
+            continue
+        training += squares
+        backward(space, target, size, n_units)
+        if gathers and start == batch_end:
+            step += 1
+            if rule.adam:
+                adam_change(space.state, rule.learning_rate, step)
+            apply_change(space.state)
+    return training, validation
+
+
+@kernel
+def advance_members(stack: Stack, leg: Leg, rule: StepRule, space: Workspace) -> None:
+    n_classes = len(space.output)
+    for m in leg.active:
+        space.state[:] = 0  # A diverged member may have left NaN in the padding.
+        _unpack(space, WEIGHTS, stack.weights[m])
+        for moment in range(stack.moments.shape[1]):
+            _unpack(space, MEAN + moment, stack.moments[m, moment])
+        n_train = stack.n_train[m]
+        n_validation = stack.n_rows[m] - n_train
+
+        for offset in range(leg.orders.shape[1]):
+            epoch = leg.first_epoch + offset
+            if epoch >= min(stack.epochs[m], stack.best_epoch[m] + rule.patience):
+                break
+            order = leg.orders[leg.groups[m], offset]
+            training, validation = _run_epoch(stack, m, order, epoch, rule, space)
+            loss = np.float32(validation / (n_validation * n_classes))
+            leg.losses[m, offset, 0] = training / (n_train * n_classes)
+            leg.losses[m, offset, 1] = loss
+            if loss < stack.best_loss[m] or n_validation == 0:
+                stack.best_loss[m] = loss
+                stack.best_epoch[m] = epoch + 1
+                _pack(space, WEIGHTS, stack.best_weights[m])
+
+        _pack(space, WEIGHTS, stack.weights[m])
+        for moment in range(stack.moments.shape[1]):
+            _pack(space, MEAN + moment, stack.moments[m, moment])
+
+
+@kernel
+def predict_rows(
+    weights: np.ndarray,
+    n_units: int,
+    X: np.ndarray,
+    speaks: np.ndarray,
+    start: int,
+    stop: int,
+    out: np.ndarray,
+    space: Workspace,
+) -> None:
+    """Add each member's probabilities for X[start:stop] to out [M, Q, K] or [1, Q, K].
+
+    `speaks` [M, Q] picks each member's rows; an empty one means all.
+    """
+    for m in range(len(weights)):
+        _unpack(space, WEIGHTS, weights[m])
+        own = out[m % len(out)]
+        row = start
+        while row < stop:
+            size = 0
+            while size < TILE and row < stop:
+                space.rows[np.uintp(size)] = row
+                size += len(speaks) == 0 or speaks[m, np.uintp(row)]
+                row += 1
+            forward(space, X, size, n_units)
+            for i in range(size):
+                for k in range(out.shape[2]):
+                    own[space.rows[i], k] += space.output[k, i]

@@ -1,0 +1,56 @@
+"""Dividing the CPU kernels' work among threads."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from csens.members.mlp.backends.contract import Leg, Stack, StepRule
+from csens.members.mlp.backends.cpu.kernels import advance_members, predict_rows
+from csens.members.mlp.backends.cpu.workspace import make_workspace
+from csens.members.mlp.model import Shape
+from csens.runtime import Runtime
+from csens.threads import blocks, map_in_threads, shares
+
+# Work is counted in weights × rows, with this many more weights for a row's fixed costs.
+_ROW_OVERHEAD = 300
+_WORK_PER_THREAD_AND_LEG = 4 * 10**9
+_WORK_WORTH_A_THREAD = 10**7
+_CELLS_IN_CACHE = 2**16
+
+
+def epochs_per_leg(n_active: int, n_train: int, shape: Shape, runtime: Runtime) -> int:
+    rounds = -(-n_active // runtime.n_threads)
+    return _WORK_PER_THREAD_AND_LEG // (rounds * n_train * (shape.n_weights + _ROW_OVERHEAD))
+
+
+def advance(stack: Stack, leg: Leg, shape: Shape, rule: StepRule, runtime: Runtime) -> None:
+    arrays = Stack(*(tensor.numpy() for tensor in stack))
+    active, groups, orders, losses = (tensor.numpy() for tensor in leg[:4])
+
+    def run(share: slice) -> None:
+        own = Leg(active[share], groups, orders, losses, leg.first_epoch)
+        advance_members(arrays, own, rule, make_workspace(shape))
+
+    member_work = orders[0].size * (shape.n_weights + _ROW_OVERHEAD)
+    pieces = shares(len(active), runtime.n_threads, _WORK_WORTH_A_THREAD // member_work)
+    map_in_threads(run, pieces, runtime.n_threads)
+
+
+def predict(
+    weights: Tensor, shape: Shape, X: Tensor, speaks: Tensor | None, summed: bool, runtime: Runtime
+) -> Tensor:
+    flat, rows = weights.numpy(), X.contiguous().numpy()
+    mask = np.empty((0, 0), bool) if speaks is None else speaks.contiguous().numpy()
+    out = np.zeros((1 if summed else len(flat), len(rows), shape.classes))
+    # Every member passes over a block of rows, so the block should stay in the cache.
+    block_rows = max(256, _CELLS_IN_CACHE // (shape.inputs + 2 * shape.classes))
+
+    def run(share: slice) -> None:
+        space = make_workspace(shape)
+        for block in blocks(share.stop - share.start, block_rows):
+            start, stop = share.start + block.start, share.start + block.stop
+            predict_rows(flat, shape.hidden, rows, mask, start, stop, out, space)
+
+    smallest = max(512, _WORK_WORTH_A_THREAD // (len(flat) * (shape.n_weights + _ROW_OVERHEAD)))
+    map_in_threads(run, shares(len(rows), runtime.n_threads, smallest), runtime.n_threads)
+    return torch.from_numpy(out)

@@ -1,0 +1,168 @@
+"""A SIMD vector of float32 for Numba, whose own vectoriser will not hold values in registers.
+
+It is plain LLVM, with no processor-specific instruction. Inside kernels, vectors mix with
+numbers under + - * / and compare with `<`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FLAGS = ir.VectorType(ir.IntType(1), LANES)
+FUSE = ("contract",)  # Allows multiply-add and nothing else, so NaN still propagates.
+
+
+class _VectorType(types.Type):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, FLOATS if kind.name == "Vector" else _FLAGS)
+
+
+Vector = _VectorType("Vector")
+Mask = _VectorType("Mask")
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
+    view = context.make_array(kind)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, kind, view, indices)
+
+
+def read(builder: Any, pointer: Any) -> Any:
+    return builder.load(builder.bitcast(pointer, FLOATS.as_pointer()), align=4)
+
+
+def write(builder: Any, pointer: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(pointer, FLOATS.as_pointer()), align=4)
+
+
+def shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, INTEGERS(lanes))
+
+
+def spread(builder: Any, scalar: Any) -> Any:
+    blank = ir.VectorType(scalar.type, LANES)(None)
+    return shuffle(builder, builder.insert_element(blank, scalar, cgutils.int32_t(0)), blank, [0] * LANES)
+
+
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    signature = ir.FunctionType(FLOATS, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Code generation for `build(builder, *vectors)`, with numbers spread over all lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = [
+            value
+            if isinstance(kind, _VectorType)
+            else spread(builder, context.cast(builder, value, kind, types.float32))
+            for value, kind in zip(values, signature.args, strict=True)
+        ]
+        return build(builder, *vectors)
+
+    return generate
+
+
+def _overload(symbol: Any, result: Any, build: Callable[..., Any]) -> None:
+    @type_callable(symbol)
+    def infer(context: Any) -> Any:
+        return lambda left, right: result if Vector in (left, right) else None
+
+    for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(symbol, *operands)(_lanewise(build))
+
+
+_overload(operator.add, Vector, lambda builder, a, b: builder.fadd(a, b, flags=FUSE))
+_overload(operator.sub, Vector, lambda builder, a, b: builder.fsub(a, b, flags=FUSE))
+_overload(operator.mul, Vector, lambda builder, a, b: builder.fmul(a, b, flags=FUSE))
+_overload(operator.truediv, Vector, lambda builder, a, b: builder.fdiv(a, b))
+_overload(operator.lt, Mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+
+
+@intrinsic
+def filled(typing: Any, number: Any) -> Any:
+    return Vector(number), _lanewise(lambda builder, vector: vector)
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    return Vector(), _lanewise(lambda builder: FLOATS([float(i) for i in range(LANES)]))
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    return Vector(mask, chosen, other), _lanewise(ir.IRBuilder.select)
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    name = f"llvm.sqrt.v{LANES}f32"
+    return Vector(vector), _lanewise(lambda builder, v: _call(builder, name, v))
+
+
+@intrinsic
+def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
+    def build(builder: Any, floats: Any) -> Any:
+        bits = builder.shl(builder.bitcast(floats, INTEGERS), INTEGERS([23] * LANES))
+        return builder.bitcast(bits, FLOATS)
+
+    return Vector(vector), _lanewise(build)
+
+
+@intrinsic
+def sum_lanes(typing: Any, vector: Any) -> Any:
+    def build(builder: Any, total: Any) -> Any:
+        for level in reversed(range(LANES.bit_length() - 1)):
+            partners = [lane ^ (1 << level) for lane in range(LANES)]
+            total = builder.fadd(total, shuffle(builder, total, total, partners))
+        return builder.extract_element(total, cgutils.int32_t(0))
+
+    return types.float32(vector), _lanewise(build)
+
+
+@intrinsic
+def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column : column + LANES], unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return read(builder, address(context, builder, matrix, values[0], values[1:]))
+
+    return Vector(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
+def load_or_ones(typing: Any, matrix: Any, row: Any, column: Any, mask: Any) -> Any:
+    """Like `load` in the lanes of `mask`. The others are 1, and their memory is not touched."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = address(context, builder, matrix, values[0], values[1:3])
+        pointer = builder.bitcast(pointer, FLOATS.as_pointer())
+        name, alignment = f"llvm.masked.load.v{LANES}f32.p0", cgutils.int32_t(4)
+        return _call(builder, name, pointer, alignment, values[3], FLOATS([1.0] * LANES))
+
+    return Vector(matrix, types.intp, types.intp, mask), generate
+
+
+@intrinsic
+def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        write(builder, address(context, builder, matrix, values[0], values[1:3]), values[3])
+
+    return types.void(matrix, types.intp, types.intp, vector), generate
