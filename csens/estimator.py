@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,19 +10,18 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from csens import settings, storage
 from csens.data.labels import check_weights, encode_labels
 from csens.data.schema import Schema, as_table
 from csens.ensemble.fitting import Plan, TrainingSet, fit_ensembles
-from csens.ensemble.out_of_bag import OutOfBag
+from csens.ensemble.out_of_bag import OutOfBag, can_wait
 from csens.ensemble.voting import Ensemble
 from csens.ensemble.weighting import Weighted, weigh
 from csens.errors import InputError
 from csens.limits import check_size
 from csens.members.contract import Query
-from csens.members.knn import KNNMembers
 from csens.members.mlp.learner import MLPMembers
 from csens.members.mlp.model import StackedMLP
 from csens.members.recipes import MLP, Recipe
@@ -110,7 +108,9 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
         def fit_rows(weighted: Weighted) -> tuple[TrainingSet, Ensemble]:
             rows, weights = weighted
             own = codes if np.array_equal(rows, np.arange(len(y))) else codes[rows]
-            training = TrainingSet.prepare(own, schema.nominal, y[rows], len(classes), weights, recipe)
+            training = TrainingSet.prepare(
+                own, schema.nominal, y[rows], len(classes), weights, recipe
+            )
             plan = Plan(training.sample, recipe, float(self.p_hat), int(self.n_estimators), seed)
             return training, fit_ensembles([plan], runtime)[0]
 
@@ -124,7 +124,7 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
             has_copies = len(copied.rows) > len(single.rows)
             judged, judges = fit_rows(single) if has_copies else (training, ensemble)
             out_of_bag = OutOfBag(y, sample_weight, single.rows[judged.order])
-            if has_copies or isinstance(recipe, MLP):  # Leave-one-out is slow, and can wait.
+            if has_copies or not can_wait(judges):
                 out_of_bag.compute(judges, judged.own_rows(runtime), self.voting, runtime)
         self.model_ = Model(schema, classes, recipe, training.encoder, ensemble, out_of_bag)
         return self
@@ -271,9 +271,7 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
         out_of_bag = self._model.out_of_bag
         if out_of_bag.proba is None:
             with self._running() as (ensemble, runtime):
-                assert isinstance(ensemble.members, KNNMembers)
-                own_rows = Query(ensemble.members.X, first_training_row=0)
-                out_of_bag.compute(ensemble, own_rows, self.voting, runtime)
+                out_of_bag.catch_up(ensemble, self.voting, runtime)
         return out_of_bag
 
     def _mlp_members(self) -> MLPMembers:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from csens.data.encoding import Encoder
+from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.schema import Schema
 from csens.ensemble.fitting import make_query
 from csens.ensemble.out_of_bag import OutOfBag
@@ -23,6 +24,8 @@ class Model:
     encoder: Encoder
     ensemble: Ensemble
     out_of_bag: OutOfBag
+    reading: ReadOptions = AUTOMATIC
+    """How the training file spelt its values, which holds for files to predict as well."""
 
     def to(self, device: torch.device) -> "Model":
         return replace(self, ensemble=self.ensemble.to(device))

@@ -26,7 +26,9 @@ class Runtime:
     """Told now and then what share of the work is done."""
 
     @classmethod
-    def resolve(cls, device: str | int | torch.device, backend: str, n_jobs: int | None) -> "Runtime":
+    def resolve(
+        cls, device: str | int | torch.device, backend: str, n_jobs: int | None
+    ) -> "Runtime":
         if device == "auto":
             device = "cuda" if backend != "numba" and torch.cuda.is_available() else "cpu"
         return cls(_present_device(device), backend, thread_count(n_jobs))

@@ -10,8 +10,10 @@ VOTING = "soft"
 VOTINGS = ("hard", "soft")
 
 _WEIGHTS = Rule(
-    lambda given: isinstance(given, Mapping)
-    and all(map(number(lambda weight: weight >= 0, "").accepts, given.values())),
+    lambda given: (
+        isinstance(given, Mapping)
+        and all(map(number(lambda weight: weight >= 0, "").accepts, given.values()))
+    ),
     "a mapping from class to a weight of 0 or more",
 )
 RULES: dict[str, Rule] = {

@@ -24,10 +24,9 @@ def thread_count(n_jobs: int | None) -> int:
 
 @functools.cache
 def _usable_cores() -> int:
-    # joblib sets this variable in its workers, to each one's share of the machine.
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    cores = joblib.cpu_count()
-    return min(cores, int(limit)) if limit.isdigit() else cores
+    # joblib's workers and Slurm's jobs learn their share of the machine from these variables.
+    limits = [os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")]
+    return min([joblib.cpu_count(), *(int(limit) for limit in limits if limit.isdigit())])
 
 
 def map_in_threads(

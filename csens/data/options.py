@@ -4,7 +4,7 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from csens.errors import InputError
@@ -15,6 +15,7 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _COLUMN_LISTS = ("nominal", "numeric", "date", "drop", "keep")
+_SPELLINGS = ("missing", "date_format", "merge_spellings")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,15 @@ class ReadOptions:
             object.__setattr__(self, option, words.get(str(value), value))
         self._check_values()
         self._check_columns()
+
+    def spellings(self) -> "ReadOptions":
+        """Only the options that say what values mean, rather than how one file is laid out."""
+        return ReadOptions(**{option: getattr(self, option) for option in _SPELLINGS})
+
+    def with_spellings_of(self, other: "ReadOptions") -> "ReadOptions":
+        """Fill in those options from `other`, where they are unset here."""
+        unset = [option for option in _SPELLINGS if getattr(self, option) in (None, ())]
+        return replace(self, **{option: getattr(other, option) for option in unset})
 
     def _check_values(self) -> None:
         for option in ("header", "merge_spellings"):

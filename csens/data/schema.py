@@ -68,7 +68,7 @@ class Schema:
             )
         else:
             frame = pd.DataFrame(table)
-            codes = np.empty(frame.shape)
+            codes = np.empty(frame.shape, order="F")
             for i, column in enumerate(self.columns):
                 codes[:, i] = _code(column, frame.iloc[:, i])
         if np.isinf(codes).any():
@@ -156,9 +156,12 @@ def _describe(name: str, values: pd.Series) -> Column:
 def _code(column: Column, values: pd.Series) -> np.ndarray:
     if column.kind == "nominal":
         index = {category: code for code, category in enumerate(column.categories)}
-        positions, distinct = pd.factorize(values)
-        codes = [index.get(category_name(value), UNSEEN) for value in distinct]
-        return np.array([*codes, np.nan])[positions]  # factorize marks missing values with -1.
+        if isinstance(values.array, pd.Categorical):
+            positions, distinct = values.array.codes, values.array.categories
+        else:
+            positions, distinct = pd.factorize(values)
+        codes = [index.get(category_name(value), UNSEEN) for value in distinct.tolist()]
+        return np.array([*codes, np.nan]).take(positions)  # pandas marks missing values with -1.
     if column.kind == "date":
         moments = pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True)
         numbers = (moments - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)

@@ -48,7 +48,9 @@ class TrainingSet:
         # Sorted by content, the same rows give the same model in whatever order they came.
         order = np.lexsort((weights, y, _signatures(X)))
         scaled = weights[order] / weights.mean()
-        sample = Sample(X[order], y[order].astype(LABEL_DTYPE), n_classes, scaled.astype(np.float32))
+        sample = Sample(
+            X[order], y[order].astype(LABEL_DTYPE), n_classes, scaled.astype(np.float32)
+        )
         return cls(encoder, sample, order)
 
     def own_rows(self, runtime: Runtime) -> Query:

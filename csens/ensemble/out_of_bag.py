@@ -6,6 +6,7 @@ import numpy as np
 
 from csens.ensemble.voting import Ensemble
 from csens.members.contract import Query
+from csens.members.knn import KNNMembers
 from csens.runtime import Runtime
 
 
@@ -21,6 +22,11 @@ class OutOfBag:
         proba[self.rows] = ensemble.proba(own_rows, voting, runtime)
         self.proba = proba
 
+    def catch_up(self, ensemble: Ensemble, voting: str, runtime: Runtime) -> None:
+        """Compute for an ensemble that `can_wait`."""
+        assert isinstance(ensemble.members, KNNMembers)
+        self.compute(ensemble, Query(ensemble.members.X, first_training_row=0), voting, runtime)
+
     def accuracy(self) -> float:
         assert self.proba is not None
         spoken = ~np.isnan(self.proba[:, 0])
@@ -28,3 +34,8 @@ class OutOfBag:
             return np.nan
         right = self.proba[spoken].argmax(axis=1) == self.y[spoken]
         return float(np.average(right, weights=self.weights[spoken]))
+
+
+def can_wait(ensemble: Ensemble) -> bool:
+    """k-NN members keep their rows, so their slow leave-one-out need not run until asked for."""
+    return isinstance(ensemble.members, KNNMembers)

@@ -24,7 +24,9 @@ class Ensemble:
     p_hat: float
 
     def to(self, device: torch.device) -> "Ensemble":
-        return replace(self, members=self.members.to(device), tie_breaker=self.tie_breaker.to(device))
+        return replace(
+            self, members=self.members.to(device), tie_breaker=self.tie_breaker.to(device)
+        )
 
     def proba(self, query: Query, voting: str, runtime: Runtime) -> np.ndarray:
         """Probabilities [Q, K] whose argmax is the vote. NaN where every member is silent."""
@@ -48,9 +50,7 @@ class Ensemble:
             parts.append(self._as_proba(tallies, winners, voting))
         return np.concatenate(parts, axis=1)
 
-    def staged_labels(
-        self, query: Query, votings: tuple[str, ...], runtime: Runtime
-    ) -> np.ndarray:
+    def staged_labels(self, query: Query, votings: tuple[str, ...], runtime: Runtime) -> np.ndarray:
         """Each vote of the first 1, 2, …, M members: [votings, M, Q]. NO_VOTE until one speaks."""
         labels = np.empty((len(votings), len(self.members), len(query)), LABEL_DTYPE)
         for rows, outputs in self.outputs(query, runtime):

@@ -7,7 +7,6 @@ import numpy as np
 
 from csens.errors import InputError
 
-
 # Whole weights with a larger mean are survey weights or costs, and too many rows to repeat.
 _MOST_REPEATS = 10
 
@@ -29,7 +28,7 @@ def weigh(
     With `repeat`, small whole sample weights become copies of their rows, so that they mean
     exactly what scikit-learn says they do.
     """
-    by_class = _class_weights(y, classes, sample_weight, class_weight)[y]
+    by_class = class_weights(y, classes, sample_weight, class_weight)[y]
     rows = np.flatnonzero(by_class * sample_weight)
     if len(rows) < 2:
         raise InputError("The weights leave one sample or none; at least two rows need weight.")
@@ -40,7 +39,7 @@ def weigh(
     return Weighted(rows, by_class[rows] * counts)
 
 
-def _class_weights(
+def class_weights(
     y: np.ndarray, classes: np.ndarray, sample_weight: np.ndarray, given: str | Mapping | None
 ) -> np.ndarray:
     if given is None:

@@ -90,14 +90,24 @@ class Learner(Protocol):
 
     INPUT_DTYPE: type
 
+    def cost(self, recipes: Sequence[Any], n_members: int) -> float:
+        """The relative time to fit and test this many members of each recipe, for progress bars."""
+
     def member_bytes(self, recipe: Any, sample: Sample) -> int:
         """About how much host memory each member takes while it is fitted."""
 
     def fit(self, tasks: Sequence[Task], runtime: Runtime) -> Sequence[Members]: ...
 
     def try_recipes(
-        self, recipes: Sequence[Any], tasks: Sequence[Task], tests: Sequence[Query], runtime: Runtime
+        self,
+        recipes: Sequence[Any],
+        tasks: Sequence[Task],
+        tests: Sequence[Query],
+        runtime: Runtime,
     ) -> list[Tensor]:
         """For each one-member task, the labels that every recipe gives its test: [recipes, Q]."""
 
-    def restore(self, recipe: Any, n_classes: int, arrays: dict[str, np.ndarray]) -> Members: ...
+    def restore(
+        self, recipe: Any, n_inputs: int, n_classes: int, arrays: dict[str, np.ndarray]
+    ) -> Members:
+        """Rebuild members from a file's arrays; raise ValueError if they do not fit together."""

@@ -14,6 +14,7 @@ from csens.runtime import Runtime
 from csens.threads import blocks
 
 INPUT_DTYPE: type = np.float64
+_ARRAYS = ("X", "labels", "weights")
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,24 @@ class KNNMembers:
         return replace(self, X=X, labels=self.labels.to(device), weights=self.weights.to(device))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name).cpu().numpy() for name in ("X", "labels", "weights")}
+        return {name: getattr(self, name).cpu().numpy() for name in _ARRAYS}
 
     def _say(self, neighbours: Neighbours, k: int) -> Tensor:
         """Each neighbour's part in its query's vote, [Q, L]."""
         say = neighbours.places(k) * self.weights[neighbours.rows]
         return say / say.sum(dim=1, keepdim=True)
 
-    def _labels_of(self, neighbours: Neighbours, runtime: Runtime) -> Iterator[tuple[slice, Tensor]]:
+    def _labels_of(
+        self, neighbours: Neighbours, runtime: Runtime
+    ) -> Iterator[tuple[slice, Tensor]]:
         """The neighbours' labels [M, Q, l], a few columns at a time: ties can make L long."""
         n_queries, length = neighbours.rows.shape
         for columns in blocks(length, runtime.block_cells // (len(self) * n_queries)):
             yield columns, self.labels[:, neighbours.rows[:, columns]].long()
+
+
+def cost(recipes: Sequence[KNN], n_members: int) -> float:
+    return 1  # One search serves them all.
 
 
 def member_bytes(recipe: KNN, sample: Sample) -> int:
@@ -83,10 +90,10 @@ def member_bytes(recipe: KNN, sample: Sample) -> int:
 
 def fit(tasks: Sequence[Task], runtime: Runtime) -> list[KNNMembers]:
     return [
-        restore(
-            task.recipe,
+        KNNMembers(
+            *map(torch.from_numpy, (task.sample.X, task.labels, task.sample.weights)),
+            int(task.recipe.k),
             task.sample.n_classes,
-            {"X": task.sample.X, "labels": task.labels, "weights": task.sample.weights},
         ).to(runtime.device)
         for task in tasks
     ]
@@ -108,6 +115,10 @@ def try_recipes(
     return labels
 
 
-def restore(recipe: KNN, n_classes: int, arrays: dict[str, np.ndarray]) -> KNNMembers:
-    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-    return KNNMembers(**tensors, k=int(recipe.k), n_classes=n_classes)
+def restore(
+    recipe: KNN, n_inputs: int, n_classes: int, arrays: dict[str, np.ndarray]
+) -> KNNMembers:
+    X, labels, weights = (torch.from_numpy(arrays[name]) for name in _ARRAYS)
+    if X.shape != (len(weights), n_inputs) or labels.shape[1:] != weights.shape:
+        raise ValueError("the rows, labels and weights differ in shape")
+    return KNNMembers(X, labels, weights, int(recipe.k), n_classes)

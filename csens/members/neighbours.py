@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-
 from csens.members.contract import Query
 from csens.runtime import Runtime
 from csens.threads import blocks

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 from pyarrow import compute as pc
 
@@ -15,6 +14,7 @@ from csens.data.files.grid import Grid
 from csens.data.files.wording import listed
 from csens.data.options import ReadOptions
 from csens.errors import InputError
+from csens.limits import check_memory
 
 _MEMORY_PER_FILE_BYTE = 4
 _MEMORY_PER_CELL = 16  # Parquet is compressed, so its size says little.
@@ -44,11 +44,7 @@ def read_grid(path: Path, options: ReadOptions) -> Grid:
 
 
 def _require_memory(path: Path, needed: int) -> None:
-    if needed > (available := psutil.virtual_memory().available):
-        raise InputError(
-            f"Reading {path.name} takes about {needed / 1e9:.1f} GB of memory, and "
-            f"{available / 1e9:.1f} GB is free. Use fewer rows or columns."
-        )
+    check_memory(needed, f"Reading {path.name}", "use fewer rows or columns")
 
 
 def _read_workbook(path: Path, options: ReadOptions) -> Grid:

@@ -74,4 +74,6 @@ def draw_orders(lengths: np.ndarray, first_epoch: int, orders: np.ndarray) -> No
     """
     for group, length in enumerate(lengths):
         for epoch in range(orders.shape[1]):
-            draw_front(stream(length << 32, first_epoch + epoch), orders[group, epoch], length, length)
+            draw_front(
+                stream(length << 32, first_epoch + epoch), orders[group, epoch], length, length
+            )

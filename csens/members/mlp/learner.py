@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +19,17 @@ from csens.members.recipes import MLP
 from csens.runtime import Runtime
 
 INPUT_DTYPE: type = np.float32
-_LAYERS = ("w1", "b1", "w2", "b2")
+
+
+class Judges(NamedTuple):
+    """What answers for the training rows.
+
+    A member's held-out rows chose its best weights, which therefore flatter them. They have next
+    to no say in its last weights.
+    """
+
+    last_weights: Tensor  # [M, P]
+    held_out: Tensor  # [M, N]
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class MLPMembers:
     network: StackedMLP
     best_epoch: np.ndarray  # [M]
     losses: np.ndarray  # [M, epochs run, 2]
-    held_out: Tensor | None = None  # [M, N]; not stored, as only training rows need it.
+    judges: Judges | None = None  # Not stored, as only training rows need them.
 
     @property
     def n_classes(self) -> int:
@@ -36,35 +47,37 @@ class MLPMembers:
         return len(self.best_epoch)
 
     def outputs(self, query: Query, runtime: Runtime) -> Outputs:
-        speaks = self._speaks(query)
-        proba = self._predict(query, speaks, runtime, summed=False)
-        labels = proba.argmax(dim=-1)
-        return Outputs(proba, labels if speaks is None else labels.masked_fill(~speaks, NO_VOTE))
+        proba = self._predict(query, runtime, summed=False)
+        largest, labels = proba.max(dim=-1)
+        return Outputs(proba, labels.masked_fill_(largest == 0, NO_VOTE))
 
     def total_proba(self, query: Query, runtime: Runtime) -> Tensor:
-        return self._predict(query, self._speaks(query), runtime, summed=True)[0]
+        return self._predict(query, runtime, summed=True)[0]
 
     def to(self, device: torch.device) -> "MLPMembers":
         if self.network.w1.device == device:
             return self
         network = StackedMLP(*(layer.to(device) for layer in self.network.parameters()))
-        held_out = None if self.held_out is None else self.held_out.to(device)
-        return replace(self, network=network, held_out=held_out)
+        judges = self.judges and Judges(*(tensor.to(device) for tensor in self.judges))
+        return replace(self, network=network, judges=judges)
 
     def arrays(self) -> dict[str, np.ndarray]:
         layers = {name: layer.cpu().numpy() for name, layer in self.network.state_dict().items()}
         return layers | {"best_epoch": self.best_epoch, "losses": self.losses}
 
-    def _speaks(self, query: Query) -> Tensor | None:
+    def _predict(self, query: Query, runtime: Runtime, summed: bool) -> Tensor:
         if (first := query.first_training_row) is None:
-            return None
-        assert self.held_out is not None
-        return self.held_out[:, first : first + len(query)]
+            weights, speaks = self.network.flat(), None
+        else:
+            assert self.judges is not None
+            weights, held_out = self.judges
+            speaks = held_out[:, first : first + len(query)]
+        predict = predicting_backend(runtime).predict
+        return predict(weights, self.network.shape, query.X, speaks, summed, runtime)
 
-    def _predict(self, query: Query, speaks: Tensor | None, runtime: Runtime, summed: bool) -> Tensor:
-        return predicting_backend(runtime).predict(
-            self.network.flat(), self.network.shape, query.X, speaks, summed, runtime
-        )
+
+def cost(recipes: Sequence[MLP], n_members: int) -> float:
+    return n_members * len({astuple(replace(recipe, epochs=1)) for recipe in recipes})
 
 
 def member_bytes(recipe: MLP, sample: Sample) -> int:
@@ -79,16 +92,16 @@ def fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
     fitted = []
     for task, held_out, (start, stop) in zip(tasks, trained.held_out, edges, strict=True):
         shape = shape_of(task)
-        w1, b1, w2, b2 = trained.shape.split(trained.weights[0, start:stop])
-        inputs, hidden = slice(shape.inputs), slice(shape.hidden)
+        positions = torch.from_numpy(shape.positions_in(trained.shape)).to(runtime.device)
+        best, last = trained.weights[:, start:stop, positions]
         losses = trained.losses[start:stop]
-        epochs_run = np.isfinite(losses[..., 0]).sum(axis=1).max()
+        epochs_run = np.flatnonzero(~np.isnan(losses[..., 0]).all(axis=0))[-1] + 1
         fitted.append(
             MLPMembers(
-                StackedMLP(w1[:, inputs, hidden], b1[:, hidden], w2[:, hidden], b2),
+                StackedMLP(*shape.split(best)),
                 trained.best_epoch[start:stop],
-                losses[:, :epochs_run].copy(),
-                torch.from_numpy(held_out).to(runtime.device),
+                losses[:, :epochs_run],
+                Judges(last, torch.from_numpy(held_out).to(runtime.device)),
             )
         )
     return fitted
@@ -117,6 +130,18 @@ def try_recipes(
     ]  # fmt: skip
 
 
-def restore(recipe: MLP, n_classes: int, arrays: dict[str, np.ndarray]) -> MLPMembers:
-    network = StackedMLP(*(torch.from_numpy(arrays[name]) for name in _LAYERS))
+def restore(
+    recipe: MLP, n_inputs: int, n_classes: int, arrays: dict[str, np.ndarray]
+) -> MLPMembers:
+    n_members, hidden = len(arrays["best_epoch"]), recipe.hidden
+    sizes = {
+        "w1": (n_inputs, hidden),
+        "b1": (hidden,),
+        "w2": (hidden, n_classes),
+        "b2": (n_classes,),
+    }
+    # The kernels trust these shapes.
+    if any(arrays[name].shape != (n_members, *size) for name, size in sizes.items()):
+        raise ValueError("the network's layers differ in shape")
+    network = StackedMLP(*(torch.from_numpy(arrays[name]).float() for name in sizes))
     return MLPMembers(network, arrays["best_epoch"], arrays["losses"])

@@ -25,13 +25,14 @@ class Shape(NamedTuple):
         return w1.unflatten(1, (inputs, hidden)), b1, w2.unflatten(1, (hidden, classes)), b2
 
     def positions_in(self, wider: "Shape") -> np.ndarray:
-        """Where these weights lie in the flat row of a network with more inputs or hidden units.
+        """Where these weights lie in the flat row of a wider network.
 
-        With zeros elsewhere, the wider network computes and learns exactly the same: a unit with
-        no weights gets no gradient. That lets unlike members share a stack.
+        With zeros for its other inputs and hidden units, it computes and learns exactly the same:
+        a unit with no weights gets no gradient. That lets unlike members share a stack.
         """
         first = np.arange((wider.inputs + 1) * wider.hidden).reshape(-1, wider.hidden)
         second = np.arange(first.size, wider.n_weights).reshape(-1, wider.classes)
+        second = second[:, : self.classes]
         parts = first[: self.inputs, : self.hidden], first[-1, : self.hidden]
         return np.concatenate([*parts, second[: self.hidden], second[-1]], axis=None)
 

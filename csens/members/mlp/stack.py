@@ -10,6 +10,7 @@ from csens.members.contract import LABEL_DTYPE, Task
 from csens.members.mlp.backends.contract import Stack, StepRule
 from csens.members.mlp.draws import VALIDATION_SHARE, draw_splits, draw_weights
 from csens.members.mlp.model import Shape
+from csens.members.recipes import MLP
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.threads import blocks, map_in_threads, shares
@@ -36,8 +37,7 @@ def shape_of(task: Task) -> Shape:
     return Shape(task.sample.X.shape[1], int(task.recipe.hidden), task.sample.n_classes)
 
 
-def rule_of(task: Task) -> StepRule:
-    recipe = task.recipe
+def rule_of(recipe: MLP) -> StepRule:
     return StepRule(
         learning_rate=float(recipe.learning_rate),
         batch_size=int(recipe.batch_size),
@@ -58,7 +58,9 @@ def divide(
     for task, mask in zip(tasks, held_out, strict=True):
         for members in blocks(len(task), capacity):
             part = Part(task, members, mask)
-            if parts and (size + part.size > capacity or rule_of(task) != rule_of(parts[0].task)):
+            if parts and (
+                size + part.size > capacity or rule_of(task.recipe) != rule_of(parts[0].task.recipe)
+            ):
                 yield parts
                 parts, size = [], 0
             parts.append(part)
@@ -105,7 +107,7 @@ def pack(parts: Sequence[Part], shape: Shape, runtime: Runtime) -> Stack:
 
     tasks = [part.task for part in parts]
     initial = place(weights)
-    n_moments = 2 if rule_of(tasks[0]).adam else 0
+    n_moments = 2 if rule_of(tasks[0].recipe).adam else 0
     return Stack(
         X=place(_join([widen(sample.X, shape.inputs) for sample in samples.values()])),
         row_weights=place(_join([sample.weights for sample in samples.values()])),

@@ -25,7 +25,7 @@ class Trained(NamedTuple):
     """All tasks' members, in order."""
 
     shape: Shape  # Wide enough for every task.
-    weights: Tensor  # [checkpoints, M, P], the best up to each checkpoint
+    weights: Tensor  # [checkpoints + 1, M, P]: the best up to each checkpoint, then the last
     best_epoch: np.ndarray  # [M], counted from 1
     losses: np.ndarray  # [M, epochs run, 2], training then validation; NaN once stopped
     held_out: list[np.ndarray]  # For each task, [its M, its N]
@@ -41,8 +41,8 @@ def train(tasks: Sequence[Task], checkpoints: Sequence[int], runtime: Runtime) -
     for parts in divide(tasks, held_out, shape, runtime):
         size = sum(part.size for part in parts)
         stage = runtime.stage(done / n_members, (done + size) / n_members)
-        run = _Run(pack(parts, shape, runtime), shape, rule_of(parts[0].task), stage)
-        weights.append(torch.stack([run.best_by(epoch) for epoch in checkpoints]))
+        run = _Run(pack(parts, shape, runtime), shape, rule_of(parts[0].task.recipe), stage)
+        weights.append(torch.stack([*map(run.best_by, checkpoints), run.last()]))
         best_epochs.append(run.best_epoch)
         losses.append(torch.cat(run.losses, dim=1).cpu().numpy())
         done += size
@@ -75,12 +75,16 @@ class _Run:
             remaining = (self.limit[self._active()] - self.epoch).sum()
             self.runtime.report(1 - remaining / self.limit.sum())
         best = self.stack.best_weights.clone()
-        if diverged := len(best) - int((best.abs().amax(dim=1) < _LARGEST_SOUND_WEIGHT).sum()):
+        if diverged := len(best) - int(_is_sound(best).sum()):
             raise DivergenceError(
                 f"Training diverged in {diverged} of {len(best)} members; "
                 f"lower base.learning_rate from {self.rule.learning_rate:g}."
             )
         return best
+
+    def last(self) -> Tensor:
+        """The latest weights, or the best of a member that blew up after reaching them."""
+        return self.stack.weights.where(_is_sound(self.stack.weights), self.stack.best_weights)
 
     def _active(self) -> np.ndarray:
         deadline = np.minimum(self.limit, self.best_epoch + self.rule.patience)
@@ -105,3 +109,7 @@ class _Run:
         last_run = np.minimum(self.limit, self.best_epoch + self.rule.patience).max()
         self.losses.append(leg.losses[:, : min(n_epochs, last_run - self.epoch)])
         self.epoch += n_epochs
+
+
+def _is_sound(weights: Tensor) -> Tensor:
+    return weights.abs().amax(dim=1, keepdim=True) < _LARGEST_SOUND_WEIGHT

@@ -37,11 +37,15 @@ def multiply(
         n_rows, n_terms, n_vectors = values[3:6]
 
         def at(operand: int, row: Any, column: Any) -> Any:
-            return address(context, builder, signature.args[operand], values[operand], [row, column])
+            return address(
+                context, builder, signature.args[operand], values[operand], [row, column]
+            )
 
         def tile(top: Any, height: int, left: Any, width: int) -> None:
             rows = [builder.add(top, _index(r)) for r in range(height)]
-            columns = [builder.mul(builder.add(left, _index(v)), _index(LANES)) for v in range(width)]
+            columns = [
+                builder.mul(builder.add(left, _index(v)), _index(LANES)) for v in range(width)
+            ]
             sums = [[cgutils.alloca_once(builder, FLOATS) for _ in columns] for _ in rows]
             cells = [
                 (at(0, row, column), total)
@@ -93,12 +97,17 @@ def transpose_block(typing: Any, target: Any, source: Any, row: Any, column: Any
         top, left = values[2:]
         half = LANES // 2
         block = [
-            read(builder, address(context, builder, source, values[1], [builder.add(top, _index(i)), left]))
+            read(
+                builder,
+                address(context, builder, source, values[1], [builder.add(top, _index(i)), left]),
+            )
             for i in range(LANES)
         ]
         for _ in range(LANES.bit_length() - 1):  # This many perfect shuffles make a transpose.
             block = [
-                shuffle(builder, upper, lower, [start + i // 2 + i % 2 * LANES for i in range(LANES)])
+                shuffle(
+                    builder, upper, lower, [start + i // 2 + i % 2 * LANES for i in range(LANES)]
+                )
                 for upper, lower in zip(block[:half], block[half:], strict=True)
                 for start in (0, half)
             ]

@@ -57,7 +57,9 @@ def shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
 
 def spread(builder: Any, scalar: Any) -> Any:
     blank = ir.VectorType(scalar.type, LANES)(None)
-    return shuffle(builder, builder.insert_element(blank, scalar, cgutils.int32_t(0)), blank, [0] * LANES)
+    return shuffle(
+        builder, builder.insert_element(blank, scalar, cgutils.int32_t(0)), blank, [0] * LANES
+    )
 
 
 def _call(builder: Any, name: str, *arguments: Any) -> Any:

@@ -1,0 +1,15 @@
+defaults:
+  - predict_defaults
+  - command
+  - _self_
+
+hydra:
+  # The output file is all that this command writes.
+  output_subdir: null
+  run:
+    dir: .
+  help:
+    header: |
+      Classify the rows of a table with a saved model.
+
+        python -m csens.predict model=model.safetensors data=new.csv output=predictions.csv

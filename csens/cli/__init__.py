@@ -1,0 +1,1 @@
+"""The commands. Until a job starts, nothing here loads torch."""

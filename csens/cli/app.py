@@ -1,0 +1,74 @@
+"""Running a Hydra application so that a user's mistake costs one line, not a traceback."""
+
+import contextlib
+import io
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+import hydra
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from csens.cli.arguments import quote_arguments, unknown_option
+from csens.errors import InputError
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries conf/ inside the package; a clone has it alongside.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+EXPECTED_ERRORS = (InputError, OSError, MemoryError)
+
+
+def launch(name: str, job: Callable[[DictConfig], Any], known: Mapping[str, Any]) -> None:
+    """Run `job` on conf/<name>.yaml. `known` holds the options, for wording a mistake."""
+    sys.argv[1:] = quote_arguments(sys.argv[1:])
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise rather than print.
+    try:
+        hydra.main(str(CONF), name, version_base="1.3")(job)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(_explain(error, known)) from None
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)
+    except EXPECTED_ERRORS as error:
+        fail(error)
+
+
+def fail(error: BaseException) -> NoReturn:
+    sys.exit(f"Error: {one_line(error)}")
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def _explain(error: Exception, known: Mapping[str, Any]) -> str:
+    text = str(error)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, value = str(error.missing_cfg_file).rpartition("/")
+        allowed = ", ".join(name for name in error.options if not name.endswith("_defaults"))
+        extras = " joblib and submitit_* need the joblib and slurm extras." * ("launcher" in group)
+        return f"{group} must be one of {allowed}; got {value!r}.{extras}"
+    if isinstance(error.__cause__, ConfigAttributeError | ConfigKeyError) and (
+        match := re.match("Could not override '(.+)'", text)
+    ):
+        return unknown_option(match[1], known)
+    if isinstance(error, OverrideParseException):
+        return f"Cannot read {error.override!r}: write options as name=value, and lists as [1,2]."
+    if match := re.match("Ambiguous value for argument '(.+)'", text):
+        return f"{match[1]} has several values: add -m to sweep them, or write a list as [1,2]."
+    return text.partition("\n")[0]

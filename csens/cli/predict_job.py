@@ -1,0 +1,50 @@
+"""From a model file and a table to a table of predictions."""
+
+from collections.abc import Collection, Iterable
+
+import pandas as pd
+
+from csens.cli.console import say
+from csens.cli.options import PredictOptions
+from csens.cli.reading import as_typed
+from csens.data.files import check_writable_format, read_cases, write_table
+from csens.data.files.wording import counted
+from csens.errors import InputError
+from csens.estimator import load
+from csens.runtime import Runtime
+
+
+def predict(options: PredictOptions) -> None:
+    model, data, output = map(as_typed, (options.model, options.data, options.output))
+    for source in data, model:
+        if output.exists() and source.exists() and output.samefile(source):
+            raise InputError(
+                f"output would overwrite the input {source.name}; choose another name."
+            )
+    check_writable_format(output)
+    Runtime.resolve(**vars(options.hardware))  # The estimator would fall back to the CPU.
+    classifier = load(model).set_params(**vars(options.hardware))
+    fitted = classifier.model_
+    cases = read_cases(data, fitted.schema, options.read.with_spellings_of(fitted.reading))
+    say("\n  ".join([f"{data.name}: {counted(len(cases.cells), 'row')}", *cases.notes]))
+
+    proba = classifier.predict_proba(cases.features)
+    answers = pd.DataFrame(proba, columns=[f"probability_{label}" for label in fitted.classes])
+    answers.insert(0, "prediction", fitted.classes[proba.argmax(axis=1)])
+    answers["disagreement"] = classifier.disagreement(cases.features)
+    cells = cases.cells.reset_index(drop=True)
+    cells.columns = _clear_of(answers.columns, cells.columns)
+    write_table(pd.concat([cells, answers], axis="columns"), output)
+    say(f"Wrote {output}")
+
+
+def _clear_of(ours: Collection[str], theirs: Collection[str]) -> Iterable[str]:
+    """The input's column names, prefixed where they clash, as in an earlier output."""
+    taken, names = {*ours, *theirs}, []
+    for name in theirs:
+        if name in ours:
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+        names.append(name)
+    return names

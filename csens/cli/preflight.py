@@ -1,0 +1,60 @@
+"""Checking every job's options before the first one starts."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from csens.cli.app import EXPECTED_ERRORS, fail
+from csens.cli.options import TrainOptions
+from csens.cli.sweep import Sweep
+
+
+class Preflight(Callback):
+    """Hydra turns a callback's exceptions into warnings, so this one exits instead."""
+
+    sweep: ClassVar[Sweep | None] = None
+    """The sweep that was started. Hydra makes the instance, and keeps it to itself."""
+    n_jobs: ClassVar[int] = 0
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        try:
+            TrainOptions.parse(
+                OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"])
+            )
+        except EXPECTED_ERRORS as error:
+            fail(error)
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        try:
+            jobs = [TrainOptions.parse(hydra.compose("train", own)) for own in _expand(config)]
+            if (
+                "submitit" not in config.hydra.launcher._target_
+            ):  # A cluster's devices are elsewhere.
+                from csens.runtime import Runtime
+
+                for hardware in {job.hardware for job in jobs}:
+                    Runtime.resolve(**vars(hardware))
+            sweep = Sweep(config.hydra.sweep.dir)
+            sweep.forget_outcomes()
+        except EXPECTED_ERRORS as error:
+            fail(error)
+        Preflight.sweep, Preflight.n_jobs = sweep, len(jobs)
+
+
+def _expand(config: DictConfig) -> Iterator[list[str]]:
+    """Each job's overrides. A sweeper's own search spaces are left to that sweeper."""
+    choices = {}
+    in_config = config.hydra.sweeper.get("params") or {}
+    lines = [*(f"{key}={value}" for key, value in in_config.items()), *config.hydra.overrides.task]
+    for override in OverridesParser.create().parse_overrides(lines):
+        key = override.get_key_element()
+        if override.is_discrete_sweep():
+            choices[key] = [f"{key}={value}" for value in override.sweep_string_iterator()]
+        elif not override.is_sweep_override():
+            choices[key] = [str(override.input_line)]
+    return map(list, itertools.product(*choices.values()))

@@ -1,0 +1,39 @@
+"""Reading the table that a command was given, and saying how it was read."""
+
+from collections import Counter
+from pathlib import Path
+
+from hydra.utils import get_original_cwd
+
+from csens.data import bundled
+from csens.data.dataset import Dataset
+from csens.data.files import read_dataset
+from csens.data.files.wording import counted, listed
+from csens.data.options import ReadOptions
+from csens.data.schema import Schema
+
+_MOST_CLASSES_SHOWN = 10
+
+
+def as_typed(path: str) -> Path:
+    """A path from the command line. Hydra may since have changed the working folder."""
+    return Path(get_original_cwd(), Path(path).expanduser())
+
+
+def read_source(source: str, target: str | None, options: ReadOptions) -> Dataset:
+    return read_dataset(source if source in bundled.NAMES else as_typed(source), target, options)
+
+
+def describe(dataset: Dataset, schema: Schema) -> str:
+    classes = Counter(dataset.labels.tolist())
+    shown = [f"{label} ({count:,})" for label, count in classes.most_common(_MOST_CLASSES_SHOWN)]
+    lines = [
+        f"{dataset.name}: {counted(len(dataset.labels), 'row')}, target {dataset.target!r}",
+        f"{len(classes)} classes: {', '.join(shown)}" + ", ..." * (len(classes) > len(shown)),
+    ]
+    for kind in dict.fromkeys(column.kind for column in schema.columns):
+        names = [column.name for column in schema.columns if column.kind == kind]
+        lines.append(f"{counted(len(names), f'{kind} column')}: {listed(names)}")
+    if missing := int(dataset.features.isna().sum().sum()):
+        lines.append(counted(missing, "missing value"))
+    return "\n  ".join([*lines, *dataset.notes])

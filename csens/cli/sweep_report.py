@@ -1,0 +1,92 @@
+"""The end of a sweep: one table, printed and saved, and a figure for each data set."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from csens.cli.console import percent, say, show_table
+from csens.cli.sweep import Outcome, Sweep
+from csens.cli.train_job import SUMMARY
+from csens.data.files import write_table
+from csens.files import read_json
+from csens.study.figures import draw_error_by_size
+from csens.study.report import CURVES
+from csens.study.summary import MEASURES
+
+_ALWAYS_SHOWN = ["dataset", "base", "p_hat"]
+_ERRORS = [f"{name}_error" for name in MEASURES]
+_RESULTS = [*_ERRORS, *(f"{name}_sd" for name in _ERRORS), "balanced_accuracy"]
+
+
+def report_sweep(sweep: Sweep, n_planned: int) -> bool:
+    """Return whether every job succeeded."""
+    outcomes = sweep.outcomes()
+    varied = _varied_options(outcomes)
+    shown = [*_ALWAYS_SHOWN, *varied]
+    rows = [_row(outcome, shown) for outcome in outcomes]
+    write_table(pd.DataFrame(rows), sweep.folder / "sweep.csv")
+    show_table(
+        [*shown, *MEASURES],
+        [
+            [str(row[name]) for name in shown]
+            + [percent(row[name]) or "failed" for name in _ERRORS]
+            for row in rows
+        ],
+        n_text_columns=len(shown),
+    )
+    figures = _draw(sweep.folder, [outcome for outcome in outcomes if not outcome.error], varied)
+    say(f"{', '.join(['sweep.csv', *figures])} and the jobs' folders are in {sweep.folder}")
+
+    failures = [f"{Path(o.folder).name}: {o.error}" for o in outcomes if o.error]
+    if len(outcomes) < n_planned:
+        failures.append(f"{n_planned - len(outcomes)} of {n_planned} jobs never started.")
+    for failure in failures:
+        print(f"Error: {failure}", file=sys.stderr)
+    return not failures
+
+
+def _varied_options(outcomes: Sequence[Outcome]) -> list[str]:
+    """The other options that differ between jobs. Member types need not share their own."""
+    names = dict.fromkeys(name for outcome in outcomes for name in outcome.options)
+    values = {
+        name: {
+            str(outcome.options.get(name))
+            for outcome in outcomes
+            if name in outcome.options or not name.startswith("base.")
+        }
+        for name in names
+    }
+    return [name for name in names if name not in _ALWAYS_SHOWN and len(values[name]) > 1]
+
+
+def _row(outcome: Outcome, shown: Sequence[str]) -> dict[str, Any]:
+    summary = {} if outcome.error else read_json(Path(outcome.folder, SUMMARY))
+    return {
+        **{name: outcome.options.get(name, "") for name in shown},
+        **{name: summary.get(name) for name in _RESULTS},
+        "status": "failed" if outcome.error else "finished",
+        "failure": outcome.error,
+        "folder": Path(outcome.folder).name,
+    }
+
+
+def _draw(folder: Path, finished: Sequence[Outcome], varied: Sequence[str]) -> list[str]:
+    by_dataset: dict[str, dict[str, dict]] = defaultdict(lambda: defaultdict(dict))
+    for job_folder, options, _ in finished:
+        parts = [f"{name} = {options[name]}" for name in varied if name in options]
+        label = ", ".join([f"p̂ = {options['p_hat']:g}", *parts])
+        by_dataset[options["dataset"]][options["base"]][label] = pd.read_csv(
+            Path(job_folder, CURVES)
+        )
+    names: list[str] = []
+    for dataset, by_base in by_dataset.items():
+        title = Path(dataset).stem
+        name = "error_vs_size_" + re.sub(r"\W+", "_", title)
+        names.append(f"{name}_{len(names) + 1}.png" if f"{name}.png" in names else f"{name}.png")
+        draw_error_by_size(folder / names[-1], title, by_base)
+    return names

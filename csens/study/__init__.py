@@ -1,0 +1,1 @@
+"""The published protocol: folds, selection, baseline and test errors, and its reports."""

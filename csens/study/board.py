@@ -1,0 +1,72 @@
+"""TensorBoard events: one run per job, with few enough points that a whole sweep stays quick."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch.utils.tensorboard import SummaryWriter
+
+from csens.members.contract import Members
+from csens.members.mlp.learner import MLPMembers
+from csens.members.recipes import RECIPES
+from csens.study.summary import MEASURES
+
+_MOST_POINTS = 100
+_QUANTILES = {"median": 0.5, "q10": 0.1, "q90": 0.9}
+_CURVES = ("training", "validation")
+# TensorBoard lines a sweep up only if every job has the same hyperparameters.
+_UNUSED = {f"base.{field.name}": "-" for recipe in RECIPES.values() for field in fields(recipe)}
+
+
+def write_events(
+    folder: Path, summary: Mapping[str, Any], curves: pd.DataFrame, members: Members, n_singles: int
+) -> None:
+    shutil.rmtree(folder, ignore_errors=True)  # An earlier run's events would mix with these.
+    with SummaryWriter(str(folder), max_queue=1000) as writer:
+        for name in MEASURES:
+            _add_curve(writer, f"error_by_size/{name}", curves[f"{name}_error"].to_numpy())
+        if isinstance(members, MLPMembers):
+            _add_history(writer, members, n_singles)
+        bands = {
+            f"{curve} error: median and 10% to 90% of members": [
+                "Margin", [f"{curve}/{name}" for name in _QUANTILES],
+            ]
+            for curve in _CURVES
+        }  # fmt: skip
+        by_size = ["Multiline", [f"error_by_size/{name}" for name in MEASURES]]
+        writer.add_custom_scalars({"Members": bands, "Ensemble": {"error by size": by_size}})
+
+        options = _UNUSED | summary["options"]
+        hparams = {name: _hparam(name, value) for name, value in options.items()}
+        names = [*(f"{name}_error" for name in MEASURES), "balanced_accuracy"]
+        writer.add_hparams(
+            hparams, {f"result/{name}": summary[name] for name in names}, run_name="."
+        )
+
+
+def _add_history(writer: SummaryWriter, members: MLPMembers, n_singles: int) -> None:
+    writer.add_histogram("best_epoch", members.best_epoch, bins=20)
+    for curve, losses in zip(_CURVES, members.losses.transpose(2, 0, 1), strict=True):
+        # Holding a stopped member at its last value keeps the bands about all members.
+        held = pd.DataFrame(losses).ffill(axis="columns").to_numpy()
+        for name, quantile in _QUANTILES.items():
+            _add_curve(writer, f"{curve}/{name}", np.quantile(held, quantile, axis=0))
+        for m, own in enumerate(losses[:n_singles]):
+            _add_curve(writer, f"{curve}_members/{m:03d}", own)
+
+
+def _add_curve(writer: SummaryWriter, tag: str, values: np.ndarray) -> None:
+    steps = np.flatnonzero(np.isfinite(values))
+    thinned = np.linspace(0, len(steps) - 1, min(len(steps), _MOST_POINTS)).round().astype(int)
+    for step in steps[thinned]:
+        writer.add_scalar(tag, values[step], step + 1)
+
+
+def _hparam(name: str, value: Any) -> float | str:
+    """A column must keep one type, and members' options may be numbers, grids or unused."""
+    is_number = isinstance(value, int | float) and not name.startswith("base.")
+    return float(value) if is_number else str(value)

@@ -1,0 +1,51 @@
+"""What a study is asked to do. Options only: this module does not load torch."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from csens import settings
+from csens.errors import InputError
+from csens.members.recipes import Recipe
+from csens.rules import check_options, one_of, option, whole
+
+
+@dataclass(frozen=True)
+class Design:
+    candidates: tuple[Recipe, ...]
+    """The recipes to select from. On equal errors the earlier wins."""
+    p_hat: float = option(settings.P_HAT, settings.RULES["p_hat"])
+    n_estimators: int = option(settings.N_ESTIMATORS, settings.RULES["n_estimators"])
+    voting: str = option(settings.VOTING, settings.RULES["voting"])
+    class_weight: str | Mapping | None = option(None, settings.RULES["class_weight"])
+    seed: int = option(0, settings.SEED)
+    repeats: int = option(1, whole(1, 1000))
+    evaluate: str = option("cv", one_of("cv", "oob"))
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        for recipe in self.candidates:
+            check_options(recipe, prefix="base.")
+        if self.evaluate == "oob":
+            if self.repeats != 1:
+                raise InputError("evaluate=oob is a single fit; repeats must be 1.")
+            if not all(getattr(recipe, "early_stopping", True) for recipe in self.candidates):
+                raise InputError(
+                    "evaluate=oob needs held-out rows; base.early_stopping must be true."
+                )
+
+    @property
+    def base(self) -> str:
+        return self.candidates[0].name
+
+    @property
+    def grid(self) -> dict[str, list[Any]]:
+        """Each of the members' options, with the values that it takes."""
+        options = [asdict(recipe) for recipe in self.candidates]
+        return {name: list(dict.fromkeys(o[name] for o in options)) for name in options[0]}
+
+    def as_options(self) -> dict[str, Any]:
+        """Flat, and named as on the command line."""
+        grid = {f"base.{name}": v if len(v) > 1 else v[0] for name, v in self.grid.items()}
+        own = {name: value for name, value in vars(self).items() if name != "candidates"}
+        return {"base": self.base, **own, **grid}

@@ -1,0 +1,97 @@
+"""The study's figures."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from csens.files import replacing
+from csens.settings import VOTINGS
+
+_STYLE = {
+    "text.parse_math": False,  # A label such as $x_$ is text.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "font.size": 10,
+}
+_MEMBER_NAMES = {"mlp": "MLP", "knn": "k-NN"}
+_MOST_ANNOTATED_CLASSES = 15
+_MOST_NAMED_CLASSES = 60
+_LONGEST_NAME = 32
+
+Curves = Mapping[str, pd.DataFrame]
+"""Tables of `summary.error_by_size`, by the label of their line."""
+
+
+def draw_error_by_size(path: Path, title: str, by_base: Mapping[str, Curves]) -> None:
+    """The thesis's figure: a row of panels for each member type, a column for each vote."""
+    labels = list(dict.fromkeys(label for curves in by_base.values() for label in curves))
+    colours = {label: f"C{i}" for i, label in enumerate(labels)}
+    with _figure(path, 11, 1 + 3.4 * len(by_base)) as figure:
+        grid = figure.subplots(len(by_base), len(VOTINGS), sharey="row", squeeze=False)
+        for row, (base, curves) in zip(grid, by_base.items(), strict=True):
+            for axes, voting in zip(row, VOTINGS, strict=True):
+                _panel(axes, curves, voting, colours)
+                axes.set_title(f"{_MEMBER_NAMES.get(base, base)} members, {voting} vote")
+            row[0].set_ylabel("Test error")
+        lines = {line.get_label(): line for axes in grid.flat for line in axes.lines}
+        names = sorted(lines, key=lambda name: name not in colours)
+        columns = max(1, min(6, 110 // max(len(name) + 6 for name in names)))
+        figure.legend(map(lines.get, names), names, loc="outside lower center", ncols=columns)
+        figure.suptitle(title, fontweight="bold")
+
+
+def draw_confusion(path: Path, title: str, counts: np.ndarray, classes: Sequence[str]) -> None:
+    n_classes = len(classes)
+    names = [c if len(c) <= _LONGEST_NAME else f"{c[: _LONGEST_NAME - 1]}…" for c in classes]
+    side = min(12, 3.5 + 0.35 * n_classes + 0.05 * max(map(len, names)))
+    with _figure(path, side + 1.5, side) as figure:
+        axes = figure.subplots()
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        figure.colorbar(
+            image, label="Share of the true class", format=PercentFormatter(1), shrink=0.8
+        )
+        axes.set(xlabel="Predicted", ylabel="True")
+        figure.suptitle(title, fontweight="bold")
+        if n_classes <= _MOST_NAMED_CLASSES:
+            axes.set_xticks(
+                range(n_classes), names, rotation=40, ha="right", rotation_mode="anchor"
+            )
+            axes.set_yticks(range(n_classes), names)
+        if n_classes <= _MOST_ANNOTATED_CLASSES:
+            for (true, predicted), count in np.ndenumerate(counts):
+                colour = "white" if shares[true, predicted] > 0.55 else "black"
+                axes.text(predicted, true, str(count), ha="center", va="center", color=colour)
+
+
+def _panel(axes: Axes, curves: Curves, voting: str, colours: Mapping[str, str]) -> None:
+    for label, curve in curves.items():
+        axes.plot(
+            curve["n_estimators"], curve[f"{voting}_error"], label=label, color=colours[label],
+            linewidth=1.3, marker="o" if len(curve) == 1 else "",
+        )  # fmt: skip
+    for baseline in {curve["baseline_error"].iloc[0] for curve in curves.values()}:
+        axes.axhline(baseline, color="black", linestyle="--", linewidth=1, label="baseline")
+    axes.set_xlabel("Members")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.25)
+
+
+@contextlib.contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # The CSV has those names.
+        figure = Figure((width, height), layout="constrained")
+        yield figure
+        with replacing(path) as scratch:
+            figure.savefig(scratch, dpi=110)

@@ -1,0 +1,71 @@
+"""The steps that do not depend on p̂: selecting each fold's recipe, and the baseline."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from csens.ensemble.fitting import unswitched
+from csens.ensemble.weighting import class_weights
+from csens.members.learners import learner_for
+from csens.members.recipes import KNN, Recipe
+from csens.randomness import derive
+from csens.runtime import Runtime
+from csens.study.folds import N_FOLDS, Fold, Problem, split
+from csens.study.scores import error_rates
+from csens.threads import blocks
+
+
+class Groundwork(NamedTuple):
+    choices: list[int]  # For each fold and then for all rows, an index into the candidates.
+    baseline_errors: list[float]  # For each tested fold.
+
+
+def baseline_size(recipe: Recipe) -> int:
+    return 1 if isinstance(recipe, KNN) else 10
+
+
+def selection_cost(candidates: Sequence[Recipe]) -> float:
+    return N_FOLDS * learner_for(candidates[0]).cost(candidates, 1) if len(candidates) > 1 else 0
+
+
+def select(
+    problem: Problem, folds: Sequence[Fold], candidates: Sequence[Recipe], runtime: Runtime
+) -> list[int]:
+    """For each fold, the candidate whose single unswitched member errs least on inner folds."""
+    if len(candidates) == 1:
+        return [0] * len(folds)
+    recipe, y = candidates[0], problem.y
+    by_fold = [split(y, fold.train, derive(fold.seed, "selection")) for fold in folds]
+    inner = [fold for group in by_fold for fold in group]
+    owners = np.repeat(np.arange(len(folds)), list(map(len, by_fold)))
+    errors = np.zeros((len(folds), len(candidates)))
+    for batch, prepared, stage in problem.batches(inner, recipe, len(candidates), runtime):
+        tasks = [
+            unswitched(recipe, ready.training.sample, 1, fold.seed)
+            for fold, ready in zip(inner[batch], prepared, strict=True)
+        ]
+        tests = [ready.test for ready in prepared]
+        answers = learner_for(recipe).try_recipes(candidates, tasks, tests, stage)
+        for owner, ready, labels in zip(owners[batch], prepared, answers, strict=True):
+            known, truth = y[folds[owner].train], y[ready.test_rows]
+            costs = class_weights(known, problem.classes, np.ones(len(known)), problem.class_weight)
+            errors[owner] += ((labels.cpu().numpy() != truth) * costs[truth]).mean(axis=1)
+    return errors.round(12).argmin(axis=1).tolist()
+
+
+def measure_baseline(
+    problem: Problem, folds: Sequence[Fold], recipes: Sequence[Recipe], runtime: Runtime
+) -> list[float]:
+    """For each fold, the mean test error of single unswitched members."""
+    size, errors = baseline_size(recipes[0]), []
+    for batch, prepared, stage in problem.batches(folds, recipes[0], size, runtime):
+        tasks = [
+            unswitched(recipe, ready.training.sample, size, derive(fold.seed, "baseline"))
+            for fold, recipe, ready in zip(folds[batch], recipes[batch], prepared, strict=True)
+        ]
+        for members, ready in zip(learner_for(recipes[0]).fit(tasks, stage), prepared, strict=True):
+            pieces = blocks(len(ready.test), runtime.block_cells // (size * members.n_classes))
+            labels = [members.outputs(ready.test[rows], runtime).labels.cpu() for rows in pieces]
+            errors.append(float(error_rates(np.hstack(labels), problem.y[ready.test_rows]).mean()))
+    return errors
