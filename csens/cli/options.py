@@ -33,27 +33,27 @@ class Hardware:
         check_options(self)
 
 
-def _defaults(kind: type) -> dict[str, Any]:
+def defaults(kind: type) -> dict[str, Any]:
     return {field.name: field.default for field in fields(kind) if field.default is not MISSING}
 
 
 TRAIN_DEFAULTS = {
     "dataset": None,
     "target": None,
-    **_defaults(Design),
-    **_defaults(Hardware),
+    **defaults(Design),
+    **defaults(Hardware),
     "tensorboard": {"members": 3},
-    "read": _defaults(ReadOptions),
+    "read": defaults(ReadOptions),
 }
 PREDICT_DEFAULTS = {
     "model": None,
     "data": None,
     "output": "predictions.csv",
-    **_defaults(Hardware),
-    "read": _defaults(ReadOptions),
+    **defaults(Hardware),
+    "read": defaults(ReadOptions),
 }
 TRAIN_OPTIONS = TRAIN_DEFAULTS | {
-    "base": {name: None for recipe in RECIPES.values() for name in _defaults(recipe)}
+    "base": {name: None for recipe in RECIPES.values() for name in defaults(recipe)}
 }
 
 
@@ -62,7 +62,7 @@ def register_defaults() -> None:
     store.store("train_defaults", TRAIN_DEFAULTS)
     store.store("predict_defaults", PREDICT_DEFAULTS)
     for name, recipe in RECIPES.items():
-        store.store(f"{name}_defaults", {"name": name, **_defaults(recipe)}, group="base")
+        store.store(f"{name}_defaults", {"name": name, **defaults(recipe)}, group="base")
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,19 @@ class TrainOptions:
 
     @classmethod
     def parse(cls, config: DictConfig) -> Self:
-        given = _plain(config, TRAIN_OPTIONS)
+        given = plain(config, TRAIN_OPTIONS)
         Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}").check(
             "dataset", given["dataset"]
         )
         (TEXT | whole(1) | NONE).check("target", given["target"])
-        design = Design(_candidates(given["base"]), **_pick(given, Design))
+        design = Design(_candidates(given["base"]), **pick(given, Design))
         singles = given["tensorboard"]["members"]
         _SINGLES.check("tensorboard.members", singles)
         return cls(
             given["dataset"],
             given["target"],
             design,
-            Hardware(**_pick(given, Hardware)),
+            Hardware(**pick(given, Hardware)),
             ReadOptions(**given["read"]),
             design.n_estimators if singles == "all" else singles,
         )
@@ -116,14 +116,14 @@ class PredictOptions:
 
     @classmethod
     def parse(cls, config: DictConfig) -> Self:
-        given = _plain(config, PREDICT_DEFAULTS)
-        hardware = Hardware(**_pick(given, Hardware))
-        options = cls(hardware, ReadOptions(**given["read"]), **_pick(given, cls))
+        given = plain(config, PREDICT_DEFAULTS)
+        hardware = Hardware(**pick(given, Hardware))
+        options = cls(hardware, ReadOptions(**given["read"]), **pick(given, cls))
         check_options(options)
         return options
 
 
-def _plain(config: DictConfig, known: Mapping[str, Any]) -> dict[str, Any]:
+def plain(config: DictConfig, known: Mapping[str, Any]) -> dict[str, Any]:
     """Hydra lets `+name=value` add any option, which would then be silently ignored."""
     given: Any = OmegaConf.to_container(config, resolve=True)
     for name, value in given.items():
@@ -138,8 +138,8 @@ def _plain(config: DictConfig, known: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _pick(given: Mapping[str, Any], kind: type) -> dict[str, Any]:
-    return {name: given[name] for name in _defaults(kind)}
+def pick(given: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    return {name: given[name] for name in defaults(kind)}
 
 
 def _candidates(base: dict[str, Any]) -> tuple[Recipe, ...]:
@@ -148,7 +148,7 @@ def _candidates(base: dict[str, Any]) -> tuple[Recipe, ...]:
     recipe = RECIPES[base.pop("name")]
     grid = {name: value if isinstance(value, list) else [value] for name, value in base.items()}
     for name, values in grid.items():
-        if name not in _defaults(recipe):
+        if name not in defaults(recipe):
             raise InputError(unknown_option(f"base.{name}", TRAIN_OPTIONS))
         if not values:
             raise InputError(f"base.{name} is an empty list; give it at least one value.")
