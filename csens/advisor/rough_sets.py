@@ -87,10 +87,25 @@ def similarity_profile(
             raise InputError(f"epsilon must be a number from 0 to 1; got {epsilon!r}.")
     table = as_table(X)
     _, labels = encode_labels(y, len(table))
+    schema = Schema.infer(table)
+    return profile_codes(
+        schema.codes(table), schema.nominal, labels, epsilons, thread_count(n_jobs)
+    )
+
+
+def profile_codes(
+    codes: np.ndarray,
+    nominal: np.ndarray,
+    labels: np.ndarray,
+    epsilons: Sequence[float],
+    n_threads: int,
+) -> SimilarityProfile:
+    """`similarity_profile` of a schema's codes, or of some of their rows."""
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     # With each class's rows together, counting a class is counting along a slice.
     order = np.argsort(labels)
-    labels, sizes = labels[order], np.bincount(labels)
-    columns = _unit_columns(table).take(order, axis=1)
+    labels = labels[order]
+    columns = _unit_columns(codes, nominal).take(order, axis=1)
     has_gaps = np.isnan(columns).any(axis=1)
     starts = np.append(0, sizes.cumsum())
     limits = np.rint(np.array(epsilons, float) * _SCALE).astype(np.int32)
@@ -106,7 +121,7 @@ def similarity_profile(
         # neighbour in that class.
         return similar[own], similar.sum(axis=1), right, (similar > 0).sum(axis=0)
 
-    parts = map_in_threads(survey, blocks(len(labels), _BLOCK_ROWS), thread_count(n_jobs))
+    parts = map_in_threads(survey, blocks(len(labels), _BLOCK_ROWS), n_threads)
     *by_row, uppers = zip(*parts, strict=True)
     in_class, in_all, right = map(np.concatenate, by_row)
     upper = np.sum(uppers, axis=0)
@@ -117,15 +132,14 @@ def similarity_profile(
     return SimilarityProfile(measures, float(1 - right.mean()))
 
 
-def _unit_columns(table: Any) -> np.ndarray:
+def _unit_columns(codes: np.ndarray, nominal: np.ndarray) -> np.ndarray:
     """Scale numbers to [0, 1], as [columns, rows].
 
     Codes of different categories are at least 1 apart, so max(0, 1 − |a − b|) then fits both kinds.
     """
-    schema = Schema.infer(table)
-    codes = schema.codes(table).astype(float, copy=False)
+    codes = codes.astype(float, copy=False)
     low, high = np.fmin.reduce(codes), np.fmax.reduce(codes)
-    return ((codes - low) / np.where(schema.nominal | (high == low), 1, high - low)).T
+    return ((codes - low) / np.where(nominal | (high == low), 1, high - low)).T
 
 
 def _measures(

@@ -1,0 +1,164 @@
+"""Recommending a classifier for a table."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from csens import settings
+from csens.advisor.choices import CLASSIFIERS, Request, train_options
+from csens.advisor.contenders import cross_validate
+from csens.advisor.evidence import affordable_part
+from csens.advisor.meta_data import MEASURE_COLUMNS, read_meta_data, set_aside
+from csens.advisor.methods import fit_method
+from csens.data.dataset import Dataset
+from csens.data.files.wording import listed
+from csens.data.schema import as_table
+from csens.runtime import Runtime, torch_threads
+from csens.study.folds import Problem
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """Which classifier suits a table, and why. Accuracies run from 0 to 1.
+
+    Attributes
+    ----------
+    classifier
+        "knn", "mlp" or "c45". These are also the keys of the dicts by classifier.
+    estimated_accuracy, interval
+        Its accuracy on new rows, and a 90% interval for what a test of it will show.
+    measures, measured_rows
+        The four rough-set measures, and how many rows they were taken on.
+    estimates, grades, rules
+        By classifier: the estimated accuracy, the grade from "A" to "E" (best), and its reason.
+    measured_accuracy
+        By classifier, from five-fold cross-validation. None unless `verify` was set.
+    train_options
+        What makes `python -m csens.train` run the recommended classifier.
+    left_out
+        The meta-data's sets that hold the same cases as this table, and so were not used.
+    notes
+        What limits the advice, a sentence each.
+    """
+
+    classifier: str
+    estimated_accuracy: float
+    interval: tuple[float, float]
+    measures: dict[str, float]
+    measured_rows: int
+    estimates: dict[str, float]
+    grades: dict[str, str]
+    rules: dict[str, str]
+    measured_accuracy: dict[str, float] | None
+    train_options: list[str]
+    left_out: list[str]
+    notes: list[str]
+
+
+def recommend_classifier(
+    X: Any,
+    y: Any,
+    *,
+    method: str = Request.method,
+    grader: str | None = Request.grader,
+    verify: bool = Request.verify,
+    meta_data: str | PathLike | None = None,
+    device: str | int | torch.device = "auto",
+    n_jobs: int | None = None,
+    random_state: int = Request.seed,
+) -> Recommendation:
+    """Say whether k-NN, an MLP or C4.5 suits a table, and about how accurate it will be.
+
+    Parameters
+    ----------
+    X : array or DataFrame of shape [rows, columns]
+        Numbers, categories, dates and missing values.
+    y : array of shape [rows]
+    method : {"trial", "source"}, default="trial"
+        "trial" tries the three briefly. "source" is the published procedure, which goes by the four
+        rough-set measures alone and advises far worse.
+    grader : {"c45", "mlp"}, optional
+        What turns the measures into grades when `method` is "source"; a C4.5 tree by default.
+    verify : bool, default=False
+        Whether to cross-validate the three as well.
+    meta_data : path, optional
+        A table from scripts/build_meta_data.py, in place of the one that ships.
+    device, n_jobs
+        As in `ClassSwitchingClassifier`.
+    random_state : int, default=0
+
+    Returns
+    -------
+    Recommendation
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 8))
+    >>> recommend_classifier(X, X.sum(axis=1) > 0).classifier
+    'mlp'
+    """
+    settings.SEED.check("random_state", random_state)
+    settings.RULES["n_jobs"].check("n_jobs", n_jobs)
+    request = Request(method, grader, verify, random_state)
+    features = pd.DataFrame(as_table(X))
+    problem = Problem.of(Dataset("X", features, y, "y", np.arange(1, len(features) + 1)))
+    runtime = Runtime.resolve(device, "auto", n_jobs)
+    return advise(problem, read_meta_data(meta_data), request, runtime)
+
+
+def advise(
+    problem: Problem, meta_data: pd.DataFrame, request: Request, runtime: Runtime
+) -> Recommendation:
+    others, left_out = set_aside(meta_data, problem)
+    examined, measured = affordable_part(problem, request.seed), None
+    advice_share = 0.15 if request.verify else 1
+    with torch_threads(runtime.n_threads):
+        method = fit_method(others, request)
+        evidence = method.examine(examined, runtime.stage(0, advice_share))
+        if request.verify:
+            measured = cross_validate(problem, request.seed, runtime.stage(advice_share, 1))
+    case = pd.DataFrame([{"rows": len(examined.y), **evidence}])
+    accuracies, grades, choice, interval = (field[0].tolist() for field in method.forecast(case))
+    return Recommendation(
+        classifier=CLASSIFIERS[choice],
+        estimated_accuracy=accuracies[choice],
+        interval=tuple(interval),
+        measures={name: evidence[name] for name in MEASURE_COLUMNS},
+        measured_rows=int(evidence["measured_rows"]),
+        estimates=_by_classifier(accuracies),
+        grades=_by_classifier(grades),
+        rules=_by_classifier(method.rules(case)),
+        measured_accuracy=None if measured is None else _by_classifier(measured.tolist()),
+        train_options=train_options(CLASSIFIERS[choice]),
+        left_out=left_out,
+        notes=_notes(problem, examined, others, left_out, interval[0]),
+    )
+
+
+def _by_classifier(values: list[Any]) -> dict[str, Any]:
+    return dict(zip(CLASSIFIERS, values, strict=True))
+
+
+def _notes(
+    problem: Problem, examined: Problem, others: pd.DataFrame, left_out: list[str], lowest: float
+) -> list[str]:
+    notes, n_rows = [], len(problem.y)
+    if left_out:
+        notes.append(f"The meta-data has this table as {listed(left_out)}; that was left out.")
+    if len(examined.y) < n_rows:
+        notes.append(
+            f"Estimates and interval are for {len(examined.y):,} of the {n_rows:,} rows, drawn at "
+            "random; training on all of them may score higher."
+        )
+    if n_rows < others["rows"].min():
+        notes.append("No set in the meta-data has so few rows, so the interval is untested here.")
+    if lowest <= (commonest := np.bincount(problem.y).max() / n_rows):
+        notes.append(
+            f"Always answering the commonest class scores {commonest:.1%}; "
+            "the recommended classifier may do no better."
+        )
+    return notes

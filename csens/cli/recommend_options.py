@@ -1,0 +1,40 @@
+"""The recommend command's options."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from omegaconf import DictConfig
+
+from csens.advisor.choices import Request
+from csens.cli.options import Hardware, defaults, pick, plain
+from csens.data import bundled
+from csens.data.options import ReadOptions
+from csens.rules import NONE, TEXT, Rule, check_options, option, whole
+
+
+@dataclass(frozen=True)
+class RecommendOptions:
+    request: Request
+    hardware: Hardware
+    read: ReadOptions
+    dataset: str = option(
+        None, Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}")
+    )
+    target: str | None = option(None, TEXT | whole(1) | NONE)
+    meta_data: str | None = option(None, Rule(TEXT.accepts, "a file's path") | NONE)
+
+    @classmethod
+    def parse(cls, config: DictConfig) -> Self:
+        given = plain(config, RECOMMEND_DEFAULTS)
+        request, hardware = Request(**pick(given, Request)), Hardware(**pick(given, Hardware))
+        options = cls(request, hardware, ReadOptions(**given["read"]), **pick(given, cls))
+        check_options(options)
+        return options
+
+
+RECOMMEND_DEFAULTS = {
+    **defaults(RecommendOptions),
+    **defaults(Request),
+    **defaults(Hardware),
+    "read": defaults(ReadOptions),
+}
