@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from csens import settings
 from csens.errors import InputError
-from csens.members.recipes import KNN, MLP
+from csens.members.recipes import C45, KNN, MLP
 from csens.rules import FLAG, NONE, check_options, one_of, option
 
 CLASSIFIERS = ("knn", "mlp", "c45")
@@ -12,6 +12,7 @@ GRADERS = ("c45", "mlp")
 
 NEIGHBOURS = tuple(KNN(k) for k in (1, 3, 5, 9, 15, 25, 45))
 NETWORK = MLP(hidden=32, learning_rate=0.03)
+TREE = C45()
 
 
 @dataclass(frozen=True)

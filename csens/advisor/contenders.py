@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from csens import c45
-from csens.advisor.choices import NEIGHBOURS, NETWORK
-from csens.c45.tree import likeliest
+from csens.advisor.choices import NEIGHBOURS, NETWORK, TREE
 from csens.members.contract import unswitched
 from csens.members.learners import learner_for
 from csens.members.recipes import Recipe
@@ -15,7 +13,6 @@ from csens.runtime import Runtime
 from csens.study.folds import Fold, Problem
 from csens.study.groundwork import select
 from csens.study.scores import error_rates
-from csens.threads import map_in_threads
 
 
 def cross_validate(problem: Problem, seed: int, runtime: Runtime) -> np.ndarray:
@@ -29,8 +26,8 @@ def score_classifiers(problem: Problem, folds: Sequence[Fold], runtime: Runtime)
     by_k = score_recipes(problem, folds, NEIGHBOURS, runtime.stage(0.4, 0.5))
     return np.column_stack([
         by_k[np.arange(len(folds)), selected],
-        score_recipes(problem, folds, [NETWORK], runtime.stage(0.5, 1)),
-        score_tree(problem, folds, runtime),
+        score_recipes(problem, folds, [NETWORK], runtime.stage(0.5, 0.9)),
+        score_recipes(problem, folds, [TREE], runtime.stage(0.9, 1)),
     ])  # fmt: skip
 
 
@@ -51,15 +48,3 @@ def score_recipes(
             for labels, ready in zip(answers, prepared, strict=True)
         ]
     return 1 - np.array(errors)
-
-
-def score_tree(problem: Problem, folds: Sequence[Fold], runtime: Runtime) -> np.ndarray:
-    """C4.5's test accuracy on each fold."""
-    codes, y = problem.codes, problem.y
-    n_categories = np.array([len(column.categories) for column in problem.schema.columns])
-
-    def score(fold: Fold) -> float:
-        tree = c45.fit_tree(codes[fold.train], n_categories, y[fold.train], len(problem.classes))
-        return float(np.mean(likeliest(c45.predict_proba(tree, codes[fold.test])) == y[fold.test]))
-
-    return np.array(map_in_threads(score, folds, runtime.n_threads))

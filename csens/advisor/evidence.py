@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.model_selection import ShuffleSplit
 
-from csens.advisor.choices import CLASSIFIERS, NEIGHBOURS, NETWORK
-from csens.advisor.contenders import score_recipes, score_tree
+from csens.advisor.choices import CLASSIFIERS, NEIGHBOURS, NETWORK, TREE
+from csens.advisor.contenders import score_recipes
 from csens.advisor.rough_sets import EPSILON, SimilarityProfile, profile_codes
 from csens.randomness import derive
 from csens.runtime import Runtime
@@ -66,7 +66,7 @@ def run_trial(problem: Problem, seed: int, runtime: Runtime) -> dict[str, float]
     network = replace(NETWORK, epochs=epochs)
     accuracies = (
         score_recipes(problem, folds, NEIGHBOURS, runtime.stage(0, 0.5)).mean(axis=0).max(),
-        score_recipes(problem, folds, [network], runtime.stage(0.5, 1)).mean(),
-        score_tree(problem, folds, runtime).mean(),
+        score_recipes(problem, folds, [network], runtime.stage(0.5, 0.8)).mean(),
+        score_recipes(problem, folds, [TREE], runtime.stage(0.8, 1)).mean(),
     )
     return dict(zip(TRIAL_COLUMNS, map(float, accuracies), strict=True))
