@@ -26,5 +26,6 @@ hydra:
         python -m csens.train dataset=cases.xlsx target=diagnosis
         python -m csens.train -m dataset=glass base=mlp,knn p_hat=0,0.2,0.4,0.6,0.8
 
-      dataset is a file, or one of glass, liver, satimage, vehicle, wine. base is mlp or knn.
+      dataset is a file, or one of glass, liver, satimage, vehicle, wine.
+      base is one of mlp, knn, tree, c45, svm, logistic.
       A base option is searched when given a list, and fixed when given one value.

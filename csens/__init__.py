@@ -6,19 +6,37 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from csens.advisor.recommender import Recommendation, recommend_classifier
+    from csens.advisor.rough_sets import rough_set_measures
+    from csens.c45 import C45Classifier
     from csens.errors import DivergenceError, InputError
     from csens.estimator import ClassSwitchingClassifier, load
     from csens.members.recipes import KNN, MLP
 
 _HOMES = {
+    "C45Classifier": "c45",
     "ClassSwitchingClassifier": "estimator",
     "DivergenceError": "errors",
     "InputError": "errors",
     "KNN": "members.recipes",
     "MLP": "members.recipes",
+    "Recommendation": "advisor.recommender",
     "load": "estimator",
+    "recommend_classifier": "advisor.recommender",
+    "rough_set_measures": "advisor.rough_sets",
 }
-__all__ = ["KNN", "MLP", "ClassSwitchingClassifier", "DivergenceError", "InputError", "load"]
+__all__ = [
+    "KNN",
+    "MLP",
+    "C45Classifier",
+    "ClassSwitchingClassifier",
+    "DivergenceError",
+    "InputError",
+    "Recommendation",
+    "load",
+    "recommend_classifier",
+    "rough_set_measures",
+]
 
 
 def __getattr__(name: str) -> Any:

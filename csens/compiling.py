@@ -42,8 +42,9 @@ def _source_digest(module: str) -> str:
     """Digest the source of a module and of all that it imports from csens."""
     modules = [module]
     for name in modules:
-        origins = {getattr(value, "__module__", None) for value in vars(sys.modules[name]).values()}
-        modules += sorted(o for o in origins if str(o).startswith("csens.") and o not in modules)
+        values = vars(sys.modules[name]).values()
+        origins = {str(getattr(value, "__module__", "")) for value in values} - set(modules)
+        modules += [origin for origin in origins if origin.startswith("csens.")]
     sources = (Path(str(sys.modules[name].__file__)).read_bytes() for name in sorted(modules))
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 

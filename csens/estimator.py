@@ -8,15 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from csens import settings, storage
+from csens.c45 import C45Classifier
 from csens.data.labels import check_weights, encode_labels
 from csens.data.schema import Schema, as_table
+from csens.ensemble.diversity import SWITCHING, Diversity
 from csens.ensemble.fitting import Plan, TrainingSet, fit_ensembles
-from csens.ensemble.out_of_bag import OutOfBag, can_wait
+from csens.ensemble.out_of_bag import OutOfBag
 from csens.ensemble.voting import Ensemble
 from csens.ensemble.weighting import Weighted, weigh
 from csens.errors import InputError
@@ -24,7 +26,7 @@ from csens.limits import check_size
 from csens.members.contract import Query
 from csens.members.mlp.learner import MLPMembers
 from csens.members.mlp.model import StackedMLP
-from csens.members.recipes import MLP, Recipe
+from csens.members.recipes import C45, MLP, Borrowed, Recipe
 from csens.model import Model
 from csens.rules import check_options
 from csens.runtime import CPU, Runtime, torch_threads
@@ -39,13 +41,19 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     base
-        The member type, `MLP(...)` or `KNN(...)`. None is `MLP()`.
+        The member type, `MLP(...)`, `KNN(...)` or any scikit-learn classifier. None is `MLP()`.
     p_hat
         How much to switch, from 0 up to 1. Each member has p̂·(K−1)/K of its labels changed.
     n_estimators
         Members.
     voting
         "soft" averages the members' probabilities; "hard" counts their labels.
+    diversity
+        "switching"; "flipping", which keeps the class sizes; "bagging", a bootstrap sample on top
+        of switching (set p_hat=0 for plain bagging); or "boosting", which switches nothing.
+    emphasis, emphasis_alpha, emphasis_beta
+        Whether to weight rows by how critical a first, plain model finds them. α is the weight
+        that all rows keep; β divides the rest between errors and nearness to the border.
     class_weight
         None, "balanced", or a mapping from class to weight.
     backend
@@ -73,11 +81,15 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        base: Recipe | None = None,
+        base: BaseEstimator | None = None,
         *,
         p_hat: float = settings.P_HAT,
         n_estimators: int = settings.N_ESTIMATORS,
         voting: str = settings.VOTING,
+        diversity: str = SWITCHING.diversity,
+        emphasis: bool = SWITCHING.emphasis,
+        emphasis_alpha: float = SWITCHING.emphasis_alpha,
+        emphasis_beta: float = SWITCHING.emphasis_beta,
         class_weight: str | Mapping | None = None,
         backend: str = "auto",
         device: str | int | torch.device = "auto",
@@ -88,6 +100,10 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
         self.p_hat = p_hat
         self.n_estimators = n_estimators
         self.voting = voting
+        self.diversity = diversity
+        self.emphasis = emphasis
+        self.emphasis_alpha = emphasis_alpha
+        self.emphasis_beta = emphasis_beta
         self.class_weight = class_weight
         self.backend = backend
         self.device = device
@@ -97,35 +113,40 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit all members. Small whole weights count as copies of a row; others scale its loss."""
         recipe, seed = self._checked_recipe(), self._seed()
+        diversity = Diversity(**{name: getattr(self, name) for name in vars(SWITCHING)})
+        diversity.check(recipe, self.p_hat)
         runtime = Runtime.resolve(self.device, self.backend, self.n_jobs)
         table = as_table(X)
         schema = Schema.infer(table)
         codes = schema.codes(table)
         classes, y = encode_labels(y, len(codes))
-        check_size(*codes.shape, len(classes))
+        check_size(len(codes), len(schema.columns), len(classes))
         sample_weight = check_weights(sample_weight, len(y))
 
-        def fit_rows(weighted: Weighted) -> tuple[TrainingSet, Ensemble]:
+        def fit_rows(weighted: Weighted) -> tuple[TrainingSet, Plan, Ensemble]:
             rows, weights = weighted
             own = codes if np.array_equal(rows, np.arange(len(y))) else codes[rows]
             training = TrainingSet.prepare(
-                own, schema.nominal, y[rows], len(classes), weights, recipe
+                own, schema.n_categories, y[rows], len(classes), weights, recipe
             )
-            plan = Plan(training.sample, recipe, float(self.p_hat), int(self.n_estimators), seed)
-            return training, fit_ensembles([plan], runtime)[0]
+            p_hat, size = float(self.p_hat), int(self.n_estimators)
+            plan = Plan(training.sample, recipe, p_hat, size, seed, diversity)
+            return training, plan, fit_ensembles([plan], runtime)[0]
 
         copied, single = (
             weigh(y, classes, sample_weight, self.class_weight, repeat) for repeat in (True, False)
         )
         with torch_threads(runtime.n_threads):
-            training, ensemble = fit_rows(copied)
-            # A member that trained on one copy of a row cannot judge another, so out-of-bag
-            # predictions then come from a second fit, without copies.
-            has_copies = len(copied.rows) > len(single.rows)
-            judged, judges = fit_rows(single) if has_copies else (training, ensemble)
-            out_of_bag = OutOfBag(y, sample_weight, single.rows[judged.order])
-            if has_copies or not can_wait(judges):
-                out_of_bag.compute(judges, judged.own_rows(runtime), self.voting, runtime)
+            training, plan, ensemble = fit_rows(copied)
+            out_of_bag = OutOfBag(y, sample_weight, copied.rows[training.order])
+            if len(copied.rows) == len(single.rows) or not diversity.holds_out_rows(recipe):
+                out_of_bag.begin(plan, ensemble, self.voting, runtime)
+            else:
+                # A member that saw one copy of a row cannot judge another: fit without copies.
+                judged, plan, judges = fit_rows(single)
+                out_of_bag.rows = single.rows[judged.order]
+                out_of_bag.begin(plan, judges, self.voting, runtime)
+                out_of_bag.finish(judges, self.voting, runtime)
         self.model_ = Model(schema, classes, recipe, training.encoder, ensemble, out_of_bag)
         return self
 
@@ -238,12 +259,18 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
     def _checked_recipe(self) -> Recipe:
         for name, rule in settings.RULES.items():
             rule.check(name, getattr(self, name))
-        if self.base is None:
-            return MLP()
-        if not isinstance(self.base, Recipe):
-            raise InputError(f"base must be csens.MLP(...) or csens.KNN(...); got {self.base!r}.")
-        check_options(self.base, prefix="base.")
-        return clone(self.base)
+        base = MLP() if self.base is None else self.base
+        if not (
+            isinstance(base, Recipe) or (isinstance(base, BaseEstimator) and is_classifier(base))
+        ):
+            raise InputError(
+                f"base must be csens.MLP(), csens.KNN() or a scikit-learn classifier; got {base!r}."
+            )
+        if isinstance(base, C45Classifier):
+            base = C45(**base.get_params())
+        recipe = clone(base if isinstance(base, Recipe) else Borrowed(base))
+        check_options(recipe, prefix="base.")
+        return recipe
 
     def _seed(self) -> int:
         if self.random_state is None:
@@ -268,11 +295,9 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
             yield ensemble, self._model.query(codes, runtime), runtime
 
     def _out_of_bag(self) -> OutOfBag:
-        out_of_bag = self._model.out_of_bag
-        if out_of_bag.proba is None:
-            with self._running() as (ensemble, runtime):
-                out_of_bag.catch_up(ensemble, self.voting, runtime)
-        return out_of_bag
+        with self._running() as (ensemble, runtime):
+            self._model.out_of_bag.finish(ensemble, self.voting, runtime)
+        return self._model.out_of_bag
 
     def _mlp_members(self) -> MLPMembers:
         members = self._model.ensemble.members

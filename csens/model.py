@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from csens.data.encoding import Encoder
+from csens.data.encoding import Encoder, Verbatim
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.schema import Schema
 from csens.ensemble.fitting import make_query
@@ -21,7 +21,7 @@ class Model:
     schema: Schema
     classes: np.ndarray
     recipe: Recipe
-    encoder: Encoder
+    encoder: Encoder | Verbatim
     ensemble: Ensemble
     out_of_bag: OutOfBag
     reading: ReadOptions = AUTOMATIC

@@ -34,12 +34,12 @@ def stream(key: int, index: int) -> np.uint64:
 
 
 @inlined
-def below(state: np.uint64, bound: int) -> tuple[np.uint64, int]:
+def below(state: np.uint64, bound: int) -> tuple[np.uint64, np.int64]:
     """The next state, and a uniform whole number in [0, bound) for a bound below 2³²."""
     state += _GOLDEN
     bits, size, half = _mix(state), np.uint64(bound), np.uint64(32)
     low = ((bits & np.uint64(0xFFFFFFFF)) * size) >> half
-    return state, np.int64(((bits >> half) * size + low) >> half)  # type: ignore[return-value]
+    return state, np.int64(((bits >> half) * size + low) >> half)
 
 
 @inlined

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from csens.errors import InputError
@@ -52,6 +53,9 @@ class Runtime:
     def block_cells(self) -> int:
         """How large a temporary tensor should be: cache-sized on a CPU, enough to fill a GPU."""
         return 2**20 if self.device.type == "cpu" else 2**26
+
+    def place(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device)
 
     def stage(self, start: float, stop: float) -> "Runtime":
         """The same runtime, for a part of the work that spans these shares of it."""

@@ -1,5 +1,6 @@
 """The model file: safetensors, with one JSON description in its metadata. See docs/models.md."""
 
+import base64
 import hashlib
 import json
 from collections.abc import Mapping
@@ -12,19 +13,22 @@ import safetensors
 import safetensors.numpy
 
 from csens import __version__
-from csens.data.encoding import Encoder
+from csens.c45 import C45Classifier
 from csens.data.options import ReadOptions
 from csens.data.schema import Column, Schema
 from csens.ensemble.out_of_bag import OutOfBag
 from csens.ensemble.voting import Ensemble
 from csens.errors import InputError
 from csens.files import replacing
+from csens.members import scikit
 from csens.members.learners import learner_for
-from csens.members.recipes import RECIPES, Recipe
+from csens.members.recipes import RECIPES, Borrowed
 from csens.model import Model
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "csens_format"
+
+_PLAIN_BASES = {kind.__name__: kind for kind in (*RECIPES.values(), C45Classifier)}
 
 Arrays = dict[str, np.ndarray]
 
@@ -35,6 +39,7 @@ def write(path: Path, model: Model, params: dict[str, Any]) -> None:
         "encoder": vars(model.encoder),
         "members": model.ensemble.members.arrays(),
         "tie_breaker": model.ensemble.tie_breaker.arrays(),
+        "vote": {name: getattr(model.ensemble, name) for name in ("tilt", "member_weights")},
         "out_of_bag": vars(model.out_of_bag),
     }
     arrays = {
@@ -86,7 +91,7 @@ def _describe(model: Model, params: dict[str, Any]) -> dict[str, Any]:
     return {
         "params": params
         | {
-            "base": params["base"] and _describe_recipe(params["base"]),
+            "base": _describe_base(params["base"]),
             # JSON would turn the classes into text if they were keys.
             "class_weight": list(weights.items()) if isinstance(weights, Mapping) else weights,
             "device": params["device"]
@@ -94,8 +99,8 @@ def _describe(model: Model, params: dict[str, Any]) -> dict[str, Any]:
             else str(params["device"]),
             "random_state": None if isinstance(seed, np.random.RandomState) else seed,
         },
-        "recipe": _describe_recipe(model.recipe),
-        "p_hat": model.ensemble.p_hat,
+        "recipe": _describe_base(model.recipe),
+        "flattening": model.ensemble.flattening,
         "schema": asdict(model.schema),
         "classes": {"values": model.classes.tolist(), "dtype": model.classes.dtype.str},
         "reading": asdict(model.reading),
@@ -112,7 +117,8 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[s
         for column in description["schema"]["columns"]
     )
     classes = np.array(description["classes"]["values"], description["classes"]["dtype"])
-    recipe, encoder = _rebuild_recipe(description["recipe"]), Encoder(**group("encoder"))
+    recipe = _rebuild_base(description["recipe"])
+    encoder = learner_for(recipe).ENCODER(**group("encoder"))
     members, tie_breaker = (
         learner_for(recipe).restore(recipe, encoder.n_inputs, len(classes), group(name))
         for name in ("members", "tie_breaker")
@@ -122,23 +128,36 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[s
         classes,
         recipe,
         encoder,
-        Ensemble(members, tie_breaker, description["p_hat"]),
+        Ensemble(members, tie_breaker, description["flattening"], **group("vote")),
         OutOfBag(**group("out_of_bag")),
         ReadOptions(**description["reading"]),
     )
     params = description["params"]
-    params["base"] = params["base"] and _rebuild_recipe(params["base"])
+    params["base"] = _rebuild_base(params["base"])
     if isinstance(params["class_weight"], list):
         params["class_weight"] = dict(params["class_weight"])
     return model, params
 
 
-def _describe_recipe(recipe: Recipe) -> dict[str, Any]:
-    return {"name": recipe.name, "options": asdict(recipe)}
+def _describe_base(base: Any) -> dict[str, Any] | None:
+    if base is None:
+        return None
+    if type(base) in _PLAIN_BASES.values():
+        return {"type": type(base).__name__, "options": base.get_params()}
+    if isinstance(base, Borrowed):
+        return {"borrowed": _describe_base(base.estimator)}
+    return {"skops": base64.b64encode(scikit.to_bytes(base)).decode()}
 
 
-def _rebuild_recipe(description: dict[str, Any]) -> Recipe:
-    return RECIPES[description["name"]](**description["options"])
+def _rebuild_base(description: dict[str, Any] | None) -> Any:
+    match description:
+        case {"type": name, "options": options}:
+            return _PLAIN_BASES[name](**options)
+        case {"borrowed": estimator}:
+            return Borrowed(_rebuild_base(estimator))
+        case {"skops": text}:
+            return scikit.from_bytes(base64.b64decode(text))
+    return None
 
 
 def _plain(value: Any) -> Any:

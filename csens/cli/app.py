@@ -37,6 +37,7 @@ def launch(name: str, job: Callable[[DictConfig], Any], known: Mapping[str, Any]
 
 @contextlib.contextmanager
 def plain_errors() -> Iterator[None]:
+    """Exit with one line. Jobs need this too, or Hydra adds a line of its own."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -12,6 +12,7 @@ def main() -> None:
         launch("predict", run_job, PREDICT_DEFAULTS)
 
 
+@plain_errors()
 def run_job(config: DictConfig) -> None:
     options = PredictOptions.parse(config)
     from csens.cli.predict_job import predict

@@ -41,7 +41,8 @@ def run_job(config: DictConfig) -> float:
     options, hydra = TrainOptions.parse(config), HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
     if hydra.mode != RunMode.MULTIRUN:
-        return train(options, folder, None)
+        with plain_errors():
+            return train(options, folder, None)
 
     # Hydra would report only the first failure, so a sweep's jobs report their own.
     sweep = Sweep(Path(hydra.runtime.cwd, hydra.sweep.dir))

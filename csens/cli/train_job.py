@@ -9,11 +9,12 @@ from typing import Any
 
 from csens import __version__
 from csens.cli.console import percent, progress_report, say, show_table
-from csens.cli.options import TrainOptions
+from csens.cli.options import TrainOptions, defaults
 from csens.cli.reading import describe, read_source
 from csens.cli.sweep import Sweep, fingerprint
 from csens.data.dataset import Dataset
 from csens.data.files import write_table
+from csens.ensemble.diversity import Diversity
 from csens.estimator import ClassSwitchingClassifier
 from csens.files import read_json, write_json
 from csens.runtime import Runtime
@@ -29,7 +30,7 @@ SUMMARY = "summary.json"
 MODEL = "model.safetensors"
 SUSPECTS = "suspect_labels.csv"
 # The groundwork is the same whatever these are.
-_ENSEMBLE_OPTIONS = ("p_hat", "n_estimators", "voting")
+_ENSEMBLE_OPTIONS = ("p_hat", "n_estimators", "voting", *defaults(Diversity))
 
 
 def train(options: TrainOptions, folder: Path, sweep: Sweep | None) -> float:
@@ -50,7 +51,7 @@ def train(options: TrainOptions, folder: Path, sweep: Sweep | None) -> float:
     if sweep is not None and (summary := _finished(folder, key)):
         say("Already finished in this folder.")
     else:
-        with progress_report(f"{dataset.name}, {design.base}, p_hat {design.p_hat:g}") as report:
+        with progress_report(f"{dataset.name}, {design.title}") as report:
             result = run_study(problem, design, replace(runtime, report=report), remember)
         summary = {
             "dataset": dataset.name,
@@ -98,13 +99,14 @@ def _save_model(path: Path, result: Result, options: TrainOptions, problem: Prob
         voting=design.voting,
         class_weight=problem.class_weight,
         random_state=design.seed,
+        **{name: getattr(design, name) for name in defaults(Diversity)},
     )
     classifier.model_ = replace(result.model, reading=options.read.spellings())
     classifier.save(path)
 
 
 def _save_suspects(path: Path, result: Result, dataset: Dataset, problem: Problem) -> int:
-    suspects = find_suspects(result.held_out_proba, problem.y, problem.classes)
+    suspects = find_suspects(result.scores.held_out_proba, problem.y, problem.classes)
     suspects.insert(0, "row", dataset.source_rows[suspects.index])
     write_table(suspects.round({"label_probability": 4, "likelier_probability": 4}), path)
     return len(suspects)
@@ -121,7 +123,7 @@ def _show(summary: Mapping[str, Any], design: Design, folder: Path) -> None:
     header = ["error", f"sd over {n_folds} folds"] if n_folds > 1 else ["out-of-bag error", ""]
     measures = "error", "error_sd", "balanced_accuracy"
     show_table(
-        [f"{design.base}, p_hat {design.p_hat:g}", *header, "balanced accuracy"],
+        [f"{design.title}", *header, "balanced accuracy"],
         [
             [name, *(percent(summary.get(f"{k}_{m}")) for m in measures)]
             for k, name in names.items()

@@ -28,7 +28,8 @@ class Encoder:
     indicator_codes: np.ndarray
 
     @classmethod
-    def fit(cls, codes: np.ndarray, nominal: np.ndarray) -> Self:
+    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self:
+        nominal = n_categories > 0
         numeric = np.flatnonzero(~nominal)
         mean, deviation = _moments(codes[:, numeric] if nominal.any() else codes)
         indicators = [(column, _MISSING) for column in np.flatnonzero(np.isnan(codes).any(axis=0))]
@@ -44,9 +45,14 @@ class Encoder:
     def n_inputs(self) -> int:
         return len(self.numeric) + len(self.indicator_columns)
 
+    @property
+    def n_categories(self) -> np.ndarray:
+        """Of each input. All are numbers."""
+        return np.zeros(self.n_inputs, int)
+
     def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
         """Encode [rows, columns] as [rows, n_inputs]."""
-        inputs = np.empty((len(codes), self.n_inputs), dtype)
+        inputs: np.ndarray = np.empty((len(codes), self.n_inputs), dtype)
         n_numeric = len(self.numeric)
         for rows in blocks(len(codes), _BLOCK_CELLS // self.n_inputs):
             block = codes[rows]
@@ -60,6 +66,24 @@ class Encoder:
                 values[np.isnan(values)] = _MISSING
                 inputs[rows, n_numeric:] = values == self.indicator_codes
         return inputs
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """No encoding, for members that take categories and missing values as they are."""
+
+    n_categories: np.ndarray
+
+    @classmethod
+    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self:
+        return cls(n_categories)
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.n_categories)
+
+    def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
+        return np.array(codes, dtype, order="C")
 
 
 def _moments(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,6 +24,8 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         labels = np.array(labels.tolist())  # What pandas leaves after dropping missing labels.
     if labels.dtype == object and dtypes.infer_dtype(labels).startswith("mixed"):
         raise InputError("Unknown label type: y mixes types. Make all labels text, or all numbers.")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise InputError("Input y contains infinity, which is not a label.")
     codes, classes = pd.factorize(labels, sort=True)
     check_classification_targets(classes[:20] if classes.dtype.kind != "f" else labels)
     return classes.astype(labels.dtype), codes

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from csens.errors import InputError
 
 Kind = Literal["numeric", "nominal", "date"]
-Table = np.ndarray | pd.DataFrame
+Table: TypeAlias = np.ndarray | pd.DataFrame
 
 UNSEEN = -1.0
 """The code of a category that the schema does not list."""
@@ -55,6 +55,11 @@ class Schema:
     def nominal(self) -> np.ndarray:
         """Which columns hold categories, shape [columns]."""
         return np.array([column.kind == "nominal" for column in self.columns])
+
+    @cached_property
+    def n_categories(self) -> np.ndarray:
+        """How many categories each column has, 0 if it is not nominal; shape [columns]."""
+        return np.array([len(column.categories) for column in self.columns])
 
     def codes(self, X: Any, owner: str = "the model") -> np.ndarray:
         """Return `X` as floats of shape [rows, columns], which may share its memory.

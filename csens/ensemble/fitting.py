@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 
-from csens.data.encoding import Encoder
-from csens.ensemble.switching import switch_labels
+from csens.data.encoding import Encoder, Verbatim
+from csens.ensemble.boosting import boost
+from csens.ensemble.diversity import SWITCHING, Diversity
+from csens.ensemble.emphasis import emphasise
+from csens.ensemble.switching import flip_labels, switch_labels
 from csens.ensemble.voting import Ensemble
 from csens.limits import check_memory
-from csens.members.contract import LABEL_DTYPE, Query, Sample, Task
+from csens.members.contract import LABEL_DTYPE, Members, Query, Sample, Task, unswitched
 from csens.members.learners import learner_for
-from csens.members.recipes import Recipe
+from csens.members.recipes import Recipe, gives_probabilities
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.threads import blocks
@@ -23,7 +25,7 @@ from csens.threads import blocks
 class TrainingSet:
     """Rows ready for members, and the encoder that was fitted on them."""
 
-    encoder: Encoder
+    encoder: Encoder | Verbatim
     sample: Sample
     order: np.ndarray  # Which of the given rows each row of the sample is.
 
@@ -31,14 +33,14 @@ class TrainingSet:
     def prepare(
         cls,
         codes: np.ndarray,
-        nominal: np.ndarray,
+        n_categories: np.ndarray,
         y: np.ndarray,
         n_classes: int,
         weights: np.ndarray,
         recipe: Recipe,
     ) -> Self:
-        encoder = Encoder.fit(codes, nominal)
-        dtype = learner_for(recipe).INPUT_DTYPE
+        learner = learner_for(recipe)
+        encoder, dtype = learner.ENCODER.fit(codes, n_categories), learner.INPUT_DTYPE
         check_memory(
             2 * len(codes) * encoder.n_inputs * np.dtype(dtype).itemsize,
             f"Encoding {len(codes):,} rows as {encoder.n_inputs:,} inputs",
@@ -49,13 +51,17 @@ class TrainingSet:
         order = np.lexsort((weights, y, _signatures(X)))
         scaled = weights[order] / weights.mean()
         sample = Sample(
-            X[order], y[order].astype(LABEL_DTYPE), n_classes, scaled.astype(np.float32)
+            X[order],
+            y[order].astype(LABEL_DTYPE),
+            n_classes,
+            scaled.astype(np.float32),
+            encoder.n_categories,
         )
         return cls(encoder, sample, order)
 
     def own_rows(self, runtime: Runtime) -> Query:
         """The sample as a query that each member answers only where it has not trained."""
-        return Query(_on_device(self.sample.X, runtime), first_training_row=0)
+        return Query.of(self.sample.X, runtime, first_training_row=0)
 
 
 @dataclass(frozen=True)
@@ -67,43 +73,70 @@ class Plan:
     p_hat: float
     n_members: int
     seed: int
+    diversity: Diversity = SWITCHING
 
 
 def fit_ensembles(plans: Sequence[Plan], runtime: Runtime) -> list[Ensemble]:
-    """Fit ensembles of one member type together, as more members of the same stacks."""
-    learner = learner_for(plans[0].recipe)
+    """Fit ensembles of one member type and diversity together, as members of the same stacks."""
+    learner, options = learner_for(plans[0].recipe), plans[0].diversity
     check_memory(
         sum(plan.n_members * learner.member_bytes(plan.recipe, plan.sample) for plan in plans),
         f"Fitting {sum(plan.n_members for plan in plans):,} members",
         "lower n_estimators, the members' size or the number of rows",
     )
-    tasks = []
-    for plan in plans:
-        sample, key = plan.sample, derive(plan.seed, "switching")
-        labels = switch_labels(
-            sample.y, sample.n_classes, plan.p_hat, plan.n_members, key, runtime.n_threads
-        )
-        tasks.append(Task(plan.recipe, sample, labels, derive(plan.seed, "members")))
-        tasks.append(unswitched(plan.recipe, sample, 1, derive(plan.seed, "tie-breaker")))
+    if options.diversity == "boosting":
+        return _boost_all(plans, runtime)
+    tasks = [task for plan in plans for task in (_members(plan, runtime), _tie_breaker(plan))]
     fitted = learner.fit(tasks, runtime)
-    return list(map(Ensemble, fitted[::2], fitted[1::2], [plan.p_hat for plan in plans]))
+    return list(map(_assemble, plans, fitted[::2], fitted[1::2]))
 
 
-def unswitched(recipe: Recipe, sample: Sample, n_members: int, key: int) -> Task:
-    return Task(recipe, sample, np.tile(sample.y, (n_members, 1)), key)
+def make_query(
+    codes: np.ndarray, encoder: Encoder | Verbatim, recipe: Recipe, runtime: Runtime
+) -> Query:
+    return Query.of(encoder.transform(codes, learner_for(recipe).INPUT_DTYPE), runtime)
 
 
-def make_query(codes: np.ndarray, encoder: Encoder, recipe: Recipe, runtime: Runtime) -> Query:
-    return Query(_on_device(encoder.transform(codes, learner_for(recipe).INPUT_DTYPE), runtime))
+def _members(plan: Plan, runtime: Runtime) -> Task:
+    sample, options = plan.sample, plan.diversity
+    if options.emphasis:
+        shares, key = (options.emphasis_alpha, options.emphasis_beta), derive(plan.seed, "emphasis")
+        sample = emphasise(sample, plan.recipe, *shares, key, runtime.stage(0, 0))
+    relabel = flip_labels if options.diversity == "flipping" else switch_labels
+    key = derive(plan.seed, "switching")
+    labels = relabel(sample.y, sample.n_classes, plan.p_hat, plan.n_members, key, runtime.n_threads)
+    bootstrap = options.diversity == "bagging"
+    return Task(plan.recipe, sample, labels, derive(plan.seed, "members"), bootstrap)
 
 
-def _on_device(X: np.ndarray, runtime: Runtime) -> torch.Tensor:
-    dtype = runtime.exact_dtype if X.dtype == np.float64 else None
-    return torch.from_numpy(X).to(runtime.device, dtype)
+def _tie_breaker(plan: Plan) -> Task:
+    return unswitched(plan.recipe, plan.sample, 1, derive(plan.seed, "tie-breaker"))
+
+
+def _assemble(plan: Plan, members: Members, tie_breaker: Members) -> Ensemble:
+    if not gives_probabilities(plan.recipe):
+        return Ensemble(members, tie_breaker, flattening=0)
+    if plan.diversity.diversity != "flipping":
+        return Ensemble(members, tie_breaker, plan.p_hat)
+    y, n_classes = plan.sample.y, plan.sample.n_classes
+    tilt = plan.p_hat * (np.bincount(y, minlength=n_classes) / len(y) - 1 / n_classes)
+    return Ensemble(members, tie_breaker, plan.p_hat, tilt)
+
+
+def _boost_all(plans: Sequence[Plan], runtime: Runtime) -> list[Ensemble]:
+    learner, ensembles = learner_for(plans[0].recipe), []
+    for i, plan in enumerate(plans):
+        stage = runtime.stage(i / len(plans), (i + 1) / len(plans))
+        (tie_breaker,) = learner.fit([_tie_breaker(plan)], stage.stage(0, 0))
+        members, weights = boost(plan.recipe, plan.sample, plan.n_members, plan.seed, stage)
+        ensembles.append(Ensemble(members, tie_breaker, flattening=0, member_weights=weights))
+    return ensembles
 
 
 def _signatures(X: np.ndarray) -> np.ndarray:
-    """A number for each row, equal for equal rows and all but never for others."""
+    """A number for each row that only equal rows share. The offset tells 0 from NaN."""
     direction = np.sin(np.arange(1, X.shape[1] + 1))
     pieces = blocks(len(X), 2**16 // X.shape[1])
-    return np.concatenate([(X[rows] * direction).sum(axis=1) for rows in pieces])
+    return np.concatenate(
+        [np.nansum((X[rows] + np.float64(np.pi)) * direction, axis=1) for rows in pieces]
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from csens.ensemble.fitting import Plan
 from csens.ensemble.voting import Ensemble
 from csens.members.contract import Query
 from csens.members.knn import KNNMembers
@@ -17,15 +18,17 @@ class OutOfBag:
     rows: np.ndarray  # [training rows], which given row each is
     proba: np.ndarray | None = None  # [given rows, K], NaN where no member speaks
 
-    def compute(self, ensemble: Ensemble, own_rows: Query, voting: str, runtime: Runtime) -> None:
-        proba = np.full((len(self.y), ensemble.members.n_classes), np.nan)
-        proba[self.rows] = ensemble.proba(own_rows, voting, runtime)
-        self.proba = proba
+    def begin(self, plan: Plan, ensemble: Ensemble, voting: str, runtime: Runtime) -> None:
+        """Predict now, unless the members are k-NN: they keep their rows, and are slow to ask."""
+        if not plan.diversity.holds_out_rows(plan.recipe):
+            self.proba = np.full((len(self.y), plan.sample.n_classes), np.nan)
+        elif not isinstance(ensemble.members, KNNMembers):
+            self._predict(ensemble, Query.of(plan.sample.X, runtime, 0), voting, runtime)
 
-    def catch_up(self, ensemble: Ensemble, voting: str, runtime: Runtime) -> None:
-        """Compute for an ensemble that `can_wait`."""
-        assert isinstance(ensemble.members, KNNMembers)
-        self.compute(ensemble, Query(ensemble.members.X, first_training_row=0), voting, runtime)
+    def finish(self, ensemble: Ensemble, voting: str, runtime: Runtime) -> None:
+        if self.proba is None:
+            assert isinstance(ensemble.members, KNNMembers)
+            self._predict(ensemble, Query(ensemble.members.X, 0), voting, runtime)
 
     def accuracy(self) -> float:
         assert self.proba is not None
@@ -35,7 +38,7 @@ class OutOfBag:
         right = self.proba[spoken].argmax(axis=1) == self.y[spoken]
         return float(np.average(right, weights=self.weights[spoken]))
 
-
-def can_wait(ensemble: Ensemble) -> bool:
-    """k-NN members keep their rows, so their slow leave-one-out need not run until asked for."""
-    return isinstance(ensemble.members, KNNMembers)
+    def _predict(self, ensemble: Ensemble, own_rows: Query, voting: str, runtime: Runtime) -> None:
+        proba = np.full((len(self.y), ensemble.members.n_classes), np.nan)
+        proba[self.rows] = ensemble.proba(own_rows, voting, runtime)
+        self.proba = proba

@@ -1,4 +1,6 @@
-"""Class switching: each member's own corrupted copy of the labels, and undoing its effect."""
+"""Switching and flipping: each member's own corrupted labels, and undoing their effect."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,27 +18,56 @@ def switch_labels(
 ) -> np.ndarray:
     """Labels [M, N]. Each member has round(p·N) rows moved to other classes, p = p̂·(K−1)/K."""
     count = round(p_hat * (n_classes - 1) / n_classes * len(y))
+    return _relabel(_switch, y, n_classes, count, n_members, key, n_threads)
+
+
+def flip_labels(
+    y: np.ndarray, n_classes: int, p_hat: float, n_members: int, key: int, n_threads: int = 1
+) -> np.ndarray:
+    """Labels [M, N]. Each member has the labels of round(p̂·N) rows shuffled among those rows.
+
+    Class sizes stay exactly as they are. If they are equal, as many labels change as by switching.
+    """
+    return _relabel(_flip, y, n_classes, round(p_hat * len(y)), n_members, key, n_threads)
+
+
+def _relabel(
+    change: Callable[..., None],
+    y: np.ndarray,
+    n_classes: int,
+    count: int,
+    n_members: int,
+    key: int,
+    n_threads: int,
+) -> np.ndarray:
     labels = np.empty((n_members, len(y)), y.dtype)
-    map_in_threads(
-        lambda members: _switch(key, members.start, y, n_classes, count, labels[members]),
-        shares(n_members, n_threads, _LABELS_WORTH_A_THREAD // len(y)),
-        n_threads,
-    )
+
+    def fill(members: slice) -> None:
+        labels[members] = y
+        change(key, members.start, n_classes, count, labels[members])
+
+    map_in_threads(fill, shares(n_members, n_threads, _LABELS_WORTH_A_THREAD // len(y)), n_threads)
     return labels
 
 
 @kernel
-def _switch(
-    key: int, first_member: int, y: np.ndarray, n_classes: int, count: int, labels: np.ndarray
-) -> None:
-    rows = np.empty(len(y), np.int32)
+def _switch(key: int, first_member: int, n_classes: int, count: int, labels: np.ndarray) -> None:
+    rows = np.empty(labels.shape[1], np.int32)
     for m in range(len(labels)):
-        for row in range(len(y)):
-            labels[m, row] = y[row]
-        state = draw_front(stream(key, first_member + m), rows, len(y), count)
+        state = draw_front(stream(key, first_member + m), rows, len(rows), count)
         for row in rows[:count]:
             state, other = below(state, n_classes - 1)
-            labels[m, row] = other + (other >= y[row])
+            labels[m, row] = other + (other >= labels[m, row])
+
+
+@kernel
+def _flip(key: int, first_member: int, n_classes: int, count: int, labels: np.ndarray) -> None:
+    rows = np.empty(labels.shape[1], np.int32)
+    for m in range(len(labels)):
+        state = draw_front(stream(key, first_member + m), rows, len(rows), count)
+        for i in range(count):
+            state, other = below(state, i + 1)
+            labels[m, rows[i]], labels[m, rows[other]] = labels[m, rows[other]], labels[m, rows[i]]
 
 
 def unflatten(mean: np.ndarray, p_hat: float) -> np.ndarray:

@@ -21,7 +21,9 @@ _NUDGE = 1e-9
 class Ensemble:
     members: Members
     tie_breaker: Members  # One more member, trained on unswitched labels.
-    p_hat: float
+    flattening: float  # The p̂ by which members' probabilities are flattened.
+    tilt: np.ndarray | None = None  # [K], how far flipping pulls them from flat, to large classes
+    member_weights: np.ndarray | None = None  # [M], from boosting
 
     def to(self, device: torch.device) -> "Ensemble":
         return replace(
@@ -31,12 +33,14 @@ class Ensemble:
     def proba(self, query: Query, voting: str, runtime: Runtime) -> np.ndarray:
         """Probabilities [Q, K] whose argmax is the vote. NaN where every member is silent."""
         proba = np.empty((len(query), self.members.n_classes))
-        size = _ROWS_PER_SUM if voting == "soft" else self._block_rows(runtime)
-        for rows in blocks(len(query), size):
-            if voting == "soft":
-                tallies = self.members.total_proba(query[rows], runtime)
+        is_plain_sum = voting == "soft" and self.member_weights is None
+        for rows in blocks(
+            len(query), _ROWS_PER_SUM if is_plain_sum else self._block_rows(runtime)
+        ):
+            if is_plain_sum:
+                tallies = self._levelled(self.members.total_proba(query[rows], runtime))
             else:
-                tallies = ballots(self.members.outputs(query[rows], runtime), voting).sum(dim=0)
+                tallies = self._ballots(self.members.outputs(query[rows], runtime), voting).sum(0)
             winners = self._winners(tallies[None], query[rows], runtime)[0]
             proba[rows] = self._as_proba(tallies, winners, voting)
         return proba
@@ -45,7 +49,7 @@ class Ensemble:
         """`proba` of the first 1, 2, …, M members: [M, Q, K]."""
         parts = []
         for rows, outputs in self.outputs(query, runtime):
-            tallies = ballots(outputs, voting).cumsum(dim=0)
+            tallies = self._ballots(outputs, voting).cumsum(dim=0)
             winners = self._winners(tallies, query[rows], runtime)
             parts.append(self._as_proba(tallies, winners, voting))
         return np.concatenate(parts, axis=1)
@@ -54,7 +58,9 @@ class Ensemble:
         """Each vote of the first 1, 2, …, M members: [votings, M, Q]. NO_VOTE until one speaks."""
         labels = np.empty((len(votings), len(self.members), len(query)), LABEL_DTYPE)
         for rows, outputs in self.outputs(query, runtime):
-            tallies = torch.stack([ballots(outputs, voting).cumsum(dim=0) for voting in votings])
+            tallies = torch.stack(
+                [self._ballots(outputs, voting).cumsum(dim=0) for voting in votings]
+            )
             winners = self._winners(tallies.flatten(0, 1), query[rows], runtime)
             labels[..., rows] = winners.unflatten(0, tallies.shape[:2]).cpu().numpy()
         return labels
@@ -67,6 +73,18 @@ class Ensemble:
     def _block_rows(self, runtime: Runtime) -> int:
         return 2 * runtime.block_cells // (len(self.members) * self.members.n_classes)
 
+    def _ballots(self, outputs: Outputs, voting: str) -> Tensor:
+        """What each member adds to the tally, [M, Q, K]."""
+        ballots = self._levelled(outputs.proba) if voting == "soft" else _one_hot(outputs)
+        if self.member_weights is None:
+            return ballots
+        return ballots * ballots.new_tensor(self.member_weights)[:, None, None]
+
+    def _levelled(self, proba: Tensor) -> Tensor:
+        if self.tilt is None:
+            return proba
+        return proba - proba.sum(dim=-1, keepdim=True) * proba.new_tensor(self.tilt)
+
     def _winners(self, tallies: Tensor, query: Query, runtime: Runtime) -> Tensor:
         """The leading class of tallies [stages, Q, K]. The tie-breaker chooses among equals."""
         leaders = tied_for_first(tallies)
@@ -78,7 +96,7 @@ class Ensemble:
             rows = contested if query.first_training_row is None else slice(None)
             opinion = self.tie_breaker.outputs(replace(query, X=query.X[rows]), runtime)
             # Its own label goes first, which matters when its probabilities tie as well.
-            ranks[:, rows] *= 1 + opinion.proba + ballots(opinion, "hard")
+            ranks[:, rows] *= 1 + opinion.proba + _one_hot(opinion)
         return ranks.argmax(dim=-1).masked_fill(~spoken, NO_VOTE)
 
     def _as_proba(self, tallies: Tensor, winners: Tensor, voting: str) -> np.ndarray:
@@ -87,12 +105,9 @@ class Ensemble:
         with np.errstate(invalid="ignore"):
             shares = scores / scores.sum(axis=-1, keepdims=True)
         # Switching flattens members' probabilities, not their choice of label.
-        return unflatten(shares, self.p_hat if voting == "soft" else 0)
+        return unflatten(shares, self.flattening if voting == "soft" else 0)
 
 
-def ballots(outputs: Outputs, voting: str) -> Tensor:
-    """What each member adds to the tally, [M, Q, K]."""
-    if voting == "soft":
-        return outputs.proba
+def _one_hot(outputs: Outputs) -> Tensor:
     classes = torch.arange(outputs.proba.shape[-1], device=outputs.labels.device)
     return (outputs.labels[..., None] == classes).to(outputs.proba.dtype)

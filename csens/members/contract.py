@@ -4,7 +4,7 @@ Shapes: M members, N training rows, Q query rows, I inputs, K classes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -25,6 +25,10 @@ class Sample:
     y: np.ndarray  # [N], class indices
     n_classes: int
     weights: np.ndarray  # [N], float32 with mean 1
+    n_categories: np.ndarray  # [I], 0 for an input that is a number
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,14 @@ class Task:
     sample: Sample
     labels: np.ndarray  # [M, N], what each member is told
     key: int  # Member m draws its random numbers from (key, m).
+    bootstrap: bool = False  # Whether each member draws its training rows with replacement.
 
     def __len__(self) -> int:
         return len(self.labels)
+
+
+def unswitched(recipe: Any, sample: Sample, n_members: int, key: int) -> Task:
+    return Task(recipe, sample, np.tile(sample.y, (n_members, 1)), key)
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,11 @@ class Query:
     X: Tensor  # [Q, I]
     first_training_row: int | None = None
     """Set when X is a run of the training rows: members then speak only of rows new to them."""
+
+    @classmethod
+    def of(cls, X: np.ndarray, runtime: Runtime, first_training_row: int | None = None) -> Self:
+        dtype = runtime.exact_dtype if X.dtype == np.float64 else None
+        return cls(torch.from_numpy(X).to(runtime.device, dtype), first_training_row)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -59,6 +73,11 @@ class Query:
 class Outputs(NamedTuple):
     proba: Tensor  # [M, Q, K], zeros where a member is silent
     labels: Tensor  # [M, Q], NO_VOTE where a member is silent
+
+
+def outputs_of(proba: Tensor) -> Outputs:
+    largest, labels = proba.max(dim=-1)
+    return Outputs(proba, labels.masked_fill_(largest == 0, NO_VOTE))
 
 
 def tied_for_first(scores: Tensor) -> Tensor:
@@ -86,8 +105,9 @@ class Members(Protocol):
 
 
 class Learner(Protocol):
-    """The module that implements a member type."""
+    """The module or class that implements a member type."""
 
+    ENCODER: Any
     INPUT_DTYPE: type
 
     def cost(self, recipes: Sequence[Any], n_members: int) -> float:
@@ -106,6 +126,9 @@ class Learner(Protocol):
         runtime: Runtime,
     ) -> list[Tensor]:
         """For each one-member task, the labels that every recipe gives its test: [recipes, Q]."""
+
+    def join(self, parts: Sequence[Any]) -> Members:
+        """Separately fitted members as one group. Only boosting needs it."""
 
     def restore(
         self, recipe: Any, n_inputs: int, n_classes: int, arrays: dict[str, np.ndarray]

@@ -1,12 +1,16 @@
-"""Which module implements each recipe."""
+"""What implements each recipe."""
+
+from typing import Any
 
 from csens.members import knn
+from csens.members.c45 import C45Members
 from csens.members.contract import Learner
 from csens.members.mlp import learner as mlp
-from csens.members.recipes import KNN, MLP, Recipe
+from csens.members.recipes import C45, KNN, MLP, Recipe
+from csens.members.scikit import ScikitMembers
 
-_LEARNERS: dict[str, Learner] = {MLP.name: mlp, KNN.name: knn}
+_LEARNERS: dict[str, Any] = {MLP.name: mlp, KNN.name: knn, C45.name: C45Members}
 
 
 def learner_for(recipe: Recipe) -> Learner:
-    return _LEARNERS[recipe.name]
+    return _LEARNERS.get(recipe.name, ScikitMembers)

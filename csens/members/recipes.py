@@ -1,11 +1,13 @@
 """The member types as users describe them. Options only: this module does not load torch."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import ClassVar
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from csens.rules import FLAG, NONE, number, one_of, option, whole
+
+_POSITIVE = number(lambda value: value > 0, "a number above 0")
 
 
 @dataclass(repr=False, eq=False)
@@ -39,7 +41,7 @@ class MLP(BaseEstimator):
     hidden: int = option(15, whole(1, 65_536))
     epochs: int = option(300, whole(1))
     patience: int | None = option(100, whole(1) | NONE)
-    learning_rate: float = option(0.01, number(lambda rate: rate > 0, "a number above 0"))
+    learning_rate: float = option(0.01, _POSITIVE)
     batch_size: int = option(32, whole(1))
     optimizer: str = option("sgd", one_of("sgd", "adam"))
     early_stopping: bool = option(True, FLAG)
@@ -61,5 +63,80 @@ class KNN(BaseEstimator):
     k: int = option(5, whole(1))
 
 
-Recipe = MLP | KNN
-RECIPES: dict[str, type[Recipe]] = {MLP.name: MLP, KNN.name: KNN}
+@dataclass(repr=False, eq=False)
+class C45(BaseEstimator):
+    """`csens.C45Classifier` as a member, on the table's own categories and missing values."""
+
+    name: ClassVar[str] = "c45"
+
+    confidence: float | None = option(
+        0.25, number(lambda level: 0 < level <= 0.5, "a number above 0, up to 0.5") | NONE
+    )
+    min_branch_weight: float = option(2, _POSITIVE)
+
+
+@dataclass(repr=False, eq=False)
+class Tree(BaseEstimator):
+    """scikit-learn's decision tree. Unpruned, it is the original class-switching member."""
+
+    name: ClassVar[str] = "tree"
+
+    max_depth: int | None = option(None, whole(1) | NONE)
+    min_samples_leaf: int = option(1, whole(1))
+
+    def build(self) -> BaseEstimator:
+        from sklearn.tree import DecisionTreeClassifier
+
+        return DecisionTreeClassifier(**asdict(self))
+
+
+@dataclass(repr=False, eq=False)
+class SVM(BaseEstimator):
+    """scikit-learn's SVC with an RBF kernel. It gives labels, and no probabilities."""
+
+    name: ClassVar[str] = "svm"
+
+    C: float = option(1.0, _POSITIVE)
+    gamma: float | str = option("scale", _POSITIVE | one_of("scale", "auto"))
+
+    def build(self) -> BaseEstimator:
+        from sklearn.svm import SVC
+
+        return SVC(**asdict(self))
+
+
+@dataclass(repr=False, eq=False)
+class Logistic(BaseEstimator):
+    """scikit-learn's logistic regression."""
+
+    name: ClassVar[str] = "logistic"
+
+    C: float = option(1.0, _POSITIVE)
+
+    def build(self) -> BaseEstimator:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(**asdict(self), max_iter=1000)
+
+
+@dataclass(repr=False, eq=False)
+class Borrowed(BaseEstimator):
+    """Any scikit-learn classifier that is given as `base`."""
+
+    name: ClassVar[str] = "sklearn"
+
+    estimator: BaseEstimator
+
+    def build(self) -> BaseEstimator:
+        return clone(self.estimator)
+
+
+Recipe = MLP | KNN | C45 | Tree | SVM | Logistic | Borrowed
+RECIPES: dict[str, type[Recipe]] = {
+    recipe.name: recipe for recipe in (MLP, KNN, C45, Tree, SVM, Logistic)
+}
+"""Those that the command line offers."""
+
+
+def gives_probabilities(recipe: Recipe) -> bool:
+    return not hasattr(recipe, "build") or hasattr(recipe.build(), "predict_proba")

@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from csens import settings
+from csens.ensemble.diversity import Diversity
 from csens.errors import InputError
 from csens.members.recipes import Recipe
 from csens.rules import check_options, one_of, option, whole
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(Diversity):
     candidates: tuple[Recipe, ...]
     """The recipes to select from. On equal errors the earlier wins."""
     p_hat: float = option(settings.P_HAT, settings.RULES["p_hat"])
@@ -26,17 +27,26 @@ class Design:
         check_options(self)
         for recipe in self.candidates:
             check_options(recipe, prefix="base.")
+            self.check(recipe, self.p_hat)
+        if self.diversity == "boosting":
+            object.__setattr__(self, "p_hat", 0)  # So that reports say what was done.
         if self.evaluate == "oob":
             if self.repeats != 1:
                 raise InputError("evaluate=oob is a single fit; repeats must be 1.")
-            if not all(getattr(recipe, "early_stopping", True) for recipe in self.candidates):
+            if not all(map(self.holds_out_rows, self.candidates)):
                 raise InputError(
-                    "evaluate=oob needs held-out rows; base.early_stopping must be true."
+                    "evaluate=oob needs members that hold rows out: MLPs with early stopping, "
+                    "k-NN, or diversity=bagging, and no boosting."
                 )
 
     @property
     def base(self) -> str:
         return self.candidates[0].name
+
+    @property
+    def title(self) -> str:
+        extras = [self.diversity] * (self.diversity != "switching") + ["emphasis"] * self.emphasis
+        return ", ".join([self.base, *extras, f"p_hat {self.p_hat:g}"])
 
     @property
     def grid(self) -> dict[str, list[Any]]:

@@ -4,6 +4,7 @@ import contextlib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -15,14 +16,14 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from csens.files import replacing
 from csens.settings import VOTINGS
 
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,  # A label such as $x_$ is text.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
     "font.size": 10,
 }
-_MEMBER_NAMES = {"mlp": "MLP", "knn": "k-NN"}
+_MEMBER_NAMES = {"mlp": "MLP", "knn": "k-NN", "c45": "C4.5", "svm": "SVM"}
 _MOST_ANNOTATED_CLASSES = 15
 _MOST_NAMED_CLASSES = 60
 _LONGEST_NAME = 32
@@ -40,12 +41,14 @@ def draw_error_by_size(path: Path, title: str, by_base: Mapping[str, Curves]) ->
         for row, (base, curves) in zip(grid, by_base.items(), strict=True):
             for axes, voting in zip(row, VOTINGS, strict=True):
                 _panel(axes, curves, voting, colours)
-                axes.set_title(f"{_MEMBER_NAMES.get(base, base)} members, {voting} vote")
+                axes.set_title(f"{_MEMBER_NAMES.get(base, base.title())} members, {voting} vote")
             row[0].set_ylabel("Test error")
-        lines = {line.get_label(): line for axes in grid.flat for line in axes.lines}
+        lines = {str(line.get_label()): line for axes in grid.flat for line in axes.lines}
         names = sorted(lines, key=lambda name: name not in colours)
         columns = max(1, min(6, 110 // max(len(name) + 6 for name in names)))
-        figure.legend(map(lines.get, names), names, loc="outside lower center", ncols=columns)
+        figure.legend(
+            [lines[name] for name in names], names, loc="outside lower center", ncols=columns
+        )
         figure.suptitle(title, fontweight="bold")
 
 

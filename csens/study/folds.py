@@ -10,6 +10,7 @@ import numpy as np
 from csens.data.dataset import Dataset
 from csens.data.labels import encode_labels
 from csens.data.schema import Schema
+from csens.data.stratifying import deal
 from csens.ensemble.fitting import TrainingSet, make_query
 from csens.ensemble.weighting import weigh
 from csens.errors import InputError
@@ -31,13 +32,9 @@ class Fold(NamedTuple):
 
 
 def split(y: np.ndarray, rows: np.ndarray, seed: int) -> list[Fold]:
-    """Shuffled, stratified folds. Unlike scikit-learn's, they take classes of any size."""
-    shuffled = np.random.default_rng(seed).permutation(rows)
-    dealt = shuffled[np.argsort(y[shuffled], kind="stable")]
-    tests = [np.sort(dealt[i::N_FOLDS]) for i in range(min(N_FOLDS, len(rows)))]
     return [
         Fold(np.setdiff1d(rows, test, assume_unique=True), test, derive(seed, i))
-        for i, test in enumerate(tests)
+        for i, test in enumerate(deal(y, rows, N_FOLDS, seed))
     ]
 
 
@@ -63,7 +60,7 @@ class Problem:
         schema = Schema.infer(dataset.features)
         codes = np.ascontiguousarray(schema.codes(dataset.features))
         classes, y = encode_labels(dataset.labels, len(codes))
-        check_size(*codes.shape, len(classes))
+        check_size(len(codes), len(schema.columns), len(classes))
         if len(y) < N_FOLDS:
             raise InputError(f"{dataset.name} has {len(y)} rows; a study needs {N_FOLDS} or more.")
         if isinstance(class_weight, Mapping):  # On a command line, every class is text.
@@ -88,7 +85,7 @@ class Problem:
         kept, weights = weigh(y, self.classes, np.ones(len(y)), self.class_weight)
         codes = self.codes if len(kept) == len(self.y) else self.codes[fold.train[kept]]
         training = TrainingSet.prepare(
-            codes, self.schema.nominal, y[kept], len(self.classes), weights, recipe
+            codes, self.schema.n_categories, y[kept], len(self.classes), weights, recipe
         )
         rows = fold.train[kept][training.order]
         if fold.test is None:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csens.ensemble.fitting import unswitched
 from csens.ensemble.weighting import class_weights
+from csens.members.contract import unswitched
 from csens.members.learners import learner_for
-from csens.members.recipes import KNN, Recipe
+from csens.members.recipes import MLP, Recipe
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.study.folds import N_FOLDS, Fold, Problem, split
@@ -22,7 +22,7 @@ class Groundwork(NamedTuple):
 
 
 def baseline_size(recipe: Recipe) -> int:
-    return 1 if isinstance(recipe, KNN) else 10
+    return 10 if isinstance(recipe, MLP) else 1
 
 
 def selection_cost(candidates: Sequence[Recipe]) -> float:

@@ -26,7 +26,7 @@ def write_report(
     figures.draw_error_by_size(folder / "error_vs_size.png", title, {options["base"]: line})
 
     classes = [str(label) for label in result.model.classes]
-    counts = result.confusions[options["voting"]]
+    counts = result.scores.confusions[options["voting"]]
     table = pd.DataFrame(counts, columns=classes)
     table.insert(0, "true \\ predicted", classes, allow_duplicates=True)
     write_table(table, folder / "confusion_matrix.csv")

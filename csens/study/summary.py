@@ -11,7 +11,6 @@ import pandas as pd
 from csens import __version__
 from csens.members.mlp.backends.choice import backend_name
 from csens.members.mlp.learner import MLPMembers
-from csens.members.mlp.stack import rule_of
 from csens.runtime import Runtime
 from csens.study.design import Design
 from csens.study.protocol import Result
@@ -22,8 +21,10 @@ MEASURES = ("baseline", "hard", "soft")
 
 def summarise(result: Result, design: Design, runtime: Runtime) -> dict[str, Any]:
     by_fold = {"baseline": result.baseline_errors}
-    by_fold |= {voting: errors[:, -1] for voting, errors in result.errors.items()}
-    balanced = {voting: balanced_accuracy(counts) for voting, counts in result.confusions.items()}
+    by_fold |= {voting: errors[:, -1] for voting, errors in result.scores.errors.items()}
+    balanced = {
+        voting: balanced_accuracy(counts) for voting, counts in result.scores.confusions.items()
+    }
     libraries = {
         name: metadata.version(name) for name in ("torch", "numba", "numpy", "scikit-learn")
     }
@@ -45,7 +46,9 @@ def summarise(result: Result, design: Design, runtime: Runtime) -> dict[str, Any
 
 def error_by_size(result: Result) -> pd.DataFrame:
     """Mean test errors of the first 1, 2, …, M members, beside the baseline's."""
-    curves = pd.DataFrame({f"{name}_error": e.mean(axis=0) for name, e in result.errors.items()})
+    curves = pd.DataFrame(
+        {f"{name}_error": e.mean(axis=0) for name, e in result.scores.errors.items()}
+    )
     curves.insert(0, "n_estimators", curves.index + 1)
     return curves.assign(baseline_error=result.baseline_errors.mean())
 
@@ -57,5 +60,5 @@ def _spread(errors: np.ndarray) -> float | None:
 def _backend(result: Result, runtime: Runtime) -> str:
     members = result.model.ensemble.members
     if isinstance(members, MLPMembers):
-        return backend_name(members.network.shape, rule_of(result.model.recipe), runtime)
-    return "torch"
+        return backend_name(members.network.shape, runtime)
+    return {"knn": "torch", "c45": "numba"}.get(result.model.recipe.name, "scikit-learn")

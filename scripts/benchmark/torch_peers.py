@@ -86,8 +86,8 @@ def autograd(work: Work) -> Callable[[], float]:
 
 def compiled(work: Work) -> Callable[[], float]:
     torch.compiler.reset()
-    step, errors = (torch.compile(f, dynamic=False) for f in (_traceable_step, _errors))
-    return _trainer(work, step, errors)
+    step = torch.compile(_traceable_step, dynamic=False)
+    return _trainer(work, step, torch.compile(_errors, dynamic=False))
 
 
 def cuda_graph(work: Work) -> Callable[[], float]:

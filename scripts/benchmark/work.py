@@ -62,8 +62,8 @@ class Work:
         self.train_labels = np.take_along_axis(self.switched, self.train_rows, 1).astype(int)
         self.validation_labels = self.y[self.validation_rows]
         self.orders = rng.permuted(np.tile(np.arange(n_train), (self.epochs, 1)), axis=1)
-        shapes = (n_inputs, self.hidden), (1, self.hidden)
-        shapes += (self.hidden, self.n_classes), (1, self.n_classes)  # type: ignore[assignment]
+        hidden, classes = self.hidden, self.n_classes
+        shapes = (n_inputs, hidden), (1, hidden), (hidden, classes), (1, classes)
         self.weights = [
             rng.uniform(-0.2, 0.2, (self.members, *s)).astype(np.float32) for s in shapes
         ]

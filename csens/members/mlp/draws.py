@@ -66,6 +66,27 @@ def draw_splits(
 
 
 @kernel
+def draw_bootstraps(
+    key: int,
+    first_member: int,
+    n_train: int,
+    first_row: int,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    held_out: np.ndarray,
+) -> None:
+    """Redraw each member's training slots with replacement. Validation rows stay apart."""
+    for m in range(len(rows)):
+        state = stream(key, first_member + m)
+        own_rows, own_labels = rows[m, :n_train].copy(), labels[m, :n_train].copy()
+        held_out[m] = True
+        for slot in range(n_train):
+            state, drawn = below(state, n_train)
+            rows[m, slot], labels[m, slot] = own_rows[drawn], own_labels[drawn]
+            held_out[m, own_rows[drawn] - first_row] = False
+
+
+@kernel
 def draw_orders(lengths: np.ndarray, first_epoch: int, orders: np.ndarray) -> None:
     """Fill orders [lengths, epochs, slots] with each epoch's walk through a list of each length.
 

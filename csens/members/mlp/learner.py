@@ -10,14 +10,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from csens.members.contract import NO_VOTE, Outputs, Query, Sample, Task
+from csens.data.encoding import Encoder
+from csens.members.contract import Outputs, Query, Sample, Task, outputs_of
 from csens.members.mlp.backends.choice import predicting_backend
 from csens.members.mlp.model import Shape, StackedMLP
 from csens.members.mlp.stack import shape_of
-from csens.members.mlp.training import train
+from csens.members.mlp.training import join_histories, train
 from csens.members.recipes import MLP
 from csens.runtime import Runtime
 
+ENCODER: type = Encoder
 INPUT_DTYPE: type = np.float32
 
 
@@ -47,9 +49,7 @@ class MLPMembers:
         return len(self.best_epoch)
 
     def outputs(self, query: Query, runtime: Runtime) -> Outputs:
-        proba = self._predict(query, runtime, summed=False)
-        largest, labels = proba.max(dim=-1)
-        return Outputs(proba, labels.masked_fill_(largest == 0, NO_VOTE))
+        return outputs_of(self._predict(query, runtime, summed=False))
 
     def total_proba(self, query: Query, runtime: Runtime) -> Tensor:
         return self._predict(query, runtime, summed=True)[0]
@@ -92,7 +92,7 @@ def fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
     fitted = []
     for task, held_out, (start, stop) in zip(tasks, trained.held_out, edges, strict=True):
         shape = shape_of(task)
-        positions = torch.from_numpy(shape.positions_in(trained.shape)).to(runtime.device)
+        positions = runtime.place(shape.positions_in(trained.shape))
         best, last = trained.weights[:, start:stop, positions]
         losses = trained.losses[start:stop]
         epochs_run = np.flatnonzero(~np.isnan(losses[..., 0]).all(axis=0))[-1] + 1
@@ -101,7 +101,7 @@ def fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
                 StackedMLP(*shape.split(best)),
                 trained.best_epoch[start:stop],
                 losses[:, :epochs_run],
-                Judges(last, torch.from_numpy(held_out).to(runtime.device)),
+                Judges(last, runtime.place(held_out)),
             )
         )
     return fitted
@@ -128,6 +128,15 @@ def try_recipes(
         ).argmax(dim=-1)
         for i, test in enumerate(tests)
     ]  # fmt: skip
+
+
+def join(parts: Sequence[MLPMembers]) -> MLPMembers:
+    layers = zip(*(part.network.parameters() for part in parts), strict=True)
+    return MLPMembers(
+        StackedMLP(*map(torch.cat, layers)),
+        np.concatenate([part.best_epoch for part in parts]),
+        join_histories([part.losses for part in parts]),
+    )
 
 
 def restore(

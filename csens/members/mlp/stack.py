@@ -8,7 +8,7 @@ import torch
 
 from csens.members.contract import LABEL_DTYPE, Task
 from csens.members.mlp.backends.contract import Stack, StepRule
-from csens.members.mlp.draws import VALIDATION_SHARE, draw_splits, draw_weights
+from csens.members.mlp.draws import VALIDATION_SHARE, draw_bootstraps, draw_splits, draw_weights
 from csens.members.mlp.model import Shape
 from csens.members.recipes import MLP
 from csens.randomness import derive
@@ -84,10 +84,16 @@ def pack(parts: Sequence[Part], shape: Shape, runtime: Runtime) -> Stack:
         stacked = slice(offset + share.start, offset + share.stop)
         sample, told = task.sample, task.labels[own]
         scored = told if task.recipe.validation_labels == "switched" else sample.y[None]
-        draw_splits(
-            derive(task.key, "split"), own.start, told, scored, sample.n_classes, _n_train(task),
-            first_rows[id(sample)], rows[stacked], labels[stacked], held_out[own],
-        )  # fmt: skip
+        lists = (
+            _n_train(task),
+            first_rows[id(sample)],
+            rows[stacked],
+            labels[stacked],
+            held_out[own],
+        )
+        draw_splits(derive(task.key, "split"), own.start, told, scored, sample.n_classes, *lists)
+        if task.bootstrap:
+            draw_bootstraps(derive(task.key, "bootstrap"), own.start, *lists)
         positions = shape_of(task).positions_in(shape)
         draw_weights(derive(task.key, "weights"), own.start, positions, weights[stacked])
 
@@ -99,8 +105,7 @@ def pack(parts: Sequence[Part], shape: Shape, runtime: Runtime) -> Stack:
     ]
     map_in_threads(draw, pieces, runtime.n_threads if len(rows) > smallest else 1)
 
-    def place(array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(runtime.device)
+    place = runtime.place
 
     def per_member(values: list[int]) -> torch.Tensor:
         return place(np.repeat(values, sizes).astype(np.int32))

@@ -47,12 +47,17 @@ def train(tasks: Sequence[Task], checkpoints: Sequence[int], runtime: Runtime) -
         losses.append(torch.cat(run.losses, dim=1).cpu().numpy())
         done += size
         del run  # Frees this stack before the next is packed.
-    longest = max(part.shape[1] for part in losses)
-    history = np.concatenate([
-        np.pad(part, [(0, 0), (0, longest - part.shape[1]), (0, 0)], constant_values=np.nan)
-        for part in losses
-    ])  # fmt: skip
-    return Trained(shape, torch.cat(weights, dim=1), np.concatenate(best_epochs), history, held_out)
+    best_epoch, history = np.concatenate(best_epochs), join_histories(losses)
+    return Trained(shape, torch.cat(weights, dim=1), best_epoch, history, held_out)
+
+
+def join_histories(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Stack losses [m, epochs, 2] that ran for different numbers of epochs."""
+    longest = max(part.shape[1] for part in parts)
+    gaps = ([(0, 0), (0, longest - part.shape[1]), (0, 0)] for part in parts)
+    return np.concatenate(
+        [np.pad(part, gap, constant_values=np.nan) for part, gap in zip(parts, gaps, strict=True)]
+    )
 
 
 class _Run:
@@ -60,7 +65,7 @@ class _Run:
 
     def __init__(self, stack: Stack, shape: Shape, rule: StepRule, runtime: Runtime) -> None:
         self.stack, self.shape, self.rule, self.runtime = stack, shape, rule, runtime
-        self.backend = training_backend(shape, rule, runtime)
+        self.backend = training_backend(shape, runtime)
         self.lengths, groups = np.unique(stack.n_train.cpu().numpy(), return_inverse=True)
         self.groups = groups.astype(np.int32)
         self.limit = stack.epochs.cpu().numpy()
@@ -98,12 +103,9 @@ class _Run:
         orders = np.zeros((len(self.lengths), n_epochs, n_slots), np.int32)
         draw_orders(self.lengths.astype(np.int64), self.epoch, orders)
 
-        device = self.runtime.device
-        leg = Leg(
-            *(torch.from_numpy(array).to(device) for array in (active, self.groups, orders)),
-            losses=self.stack.weights.new_full((n_members, n_epochs, 2), torch.nan),
-            first_epoch=self.epoch,
-        )
+        place = self.runtime.place
+        losses = self.stack.weights.new_full((n_members, n_epochs, 2), torch.nan)
+        leg = Leg(place(active), place(self.groups), place(orders), losses, self.epoch)
         self.backend.advance(self.stack, leg, self.shape, self.rule, self.runtime)
         self.best_epoch = self.stack.best_epoch.cpu().numpy()
         last_run = np.minimum(self.limit, self.best_epoch + self.rule.patience).max()

@@ -6,27 +6,27 @@ import torch
 
 from csens.errors import InputError
 from csens.members.mlp.backends import reference
-from csens.members.mlp.backends.contract import Backend, Predictor, StepRule
+from csens.members.mlp.backends.contract import Backend, Predictor
 from csens.members.mlp.model import Shape
 from csens.runtime import Runtime
 
 
-def backend_name(shape: Shape, rule: StepRule, runtime: Runtime) -> str:
+def backend_name(shape: Shape, runtime: Runtime) -> str:
     """Resolve "auto", or check that the backend asked for can do this work."""
     on_cpu = runtime.device.type == "cpu"
     if runtime.backend == "auto":
         if on_cpu:
             return "numba"
-        return "torch" if _triton_obstacle(shape, rule, runtime.device) else "triton"
+        return "torch" if _triton_obstacle(shape, runtime.device) else "triton"
     if runtime.backend == "numba" and not on_cpu:
         raise InputError(f"backend 'numba' runs on the CPU, not on device '{runtime.device}'.")
-    if runtime.backend == "triton" and (obstacle := _triton_obstacle(shape, rule, runtime.device)):
+    if runtime.backend == "triton" and (obstacle := _triton_obstacle(shape, runtime.device)):
         raise InputError(f"backend 'triton' {obstacle}; use backend 'auto'.")
     return runtime.backend
 
 
-def training_backend(shape: Shape, rule: StepRule, runtime: Runtime) -> Backend:
-    name = backend_name(shape, rule, runtime)
+def training_backend(shape: Shape, runtime: Runtime) -> Backend:
+    name = backend_name(shape, runtime)
     if name == "numba":
         from csens.members.mlp.backends.cpu import launch
 
@@ -46,9 +46,9 @@ def predicting_backend(runtime: Runtime) -> Predictor:
     return reference
 
 
-def _triton_obstacle(shape: Shape, rule: StepRule, device: torch.device) -> str | None:
+def _triton_obstacle(shape: Shape, device: torch.device) -> str | None:
     if importlib.util.find_spec("triton") is None:
         return "needs the triton package, which comes with torch's CUDA builds for Linux"
     from csens.members.mlp.backends.gpu import launch
 
-    return launch.obstacle(shape, rule, device)
+    return launch.obstacle(shape, device)

@@ -8,20 +8,38 @@ import triton
 from torch import Tensor
 
 from csens.members.mlp.backends.contract import Leg, Stack, StepRule
-from csens.members.mlp.backends.gpu.kernel import LOW_SCALE, advance_members
+from csens.members.mlp.backends.gpu.kernel import LOW_SCALE, STRIP, advance_members
 from csens.members.mlp.model import Shape
 from csens.runtime import Runtime
 
-OVERRIDE: dict = {}
+# Beyond these a member's weights overflow its registers, and the kernel slows sharply.
+LARGEST = Shape(inputs=2550, hidden=2560, classes=1280)
+
+# Work is counted in weights × rows. Fewer members than fill a card take no less time.
+_WORK_PER_LEG = 10**12
+_ROW_OVERHEAD = 1000
+_MEMBERS_THAT_FILL_A_CARD = 500
 
 
-def obstacle(shape: Shape, rule: StepRule, device: torch.device) -> str | None:
+def obstacle(shape: Shape, device: torch.device) -> str | None:
+    """Why the kernel cannot do this work, if it cannot."""
+    if any(size > largest for size, largest in zip(shape, LARGEST, strict=True)):
+        wording = "{} inputs, {} hidden units and {} classes"
+        return f"holds up to {wording.format(*LARGEST)}, not {wording.format(*shape)}"
+    if triton.knobs.runtime.interpret:
+        return None
+    if device.type != "cuda" or torch.version.hip:
+        return f"needs an NVIDIA GPU (or TRITON_INTERPRET=1), not device '{device}'"
+    if torch.cuda.get_device_capability(device) < (8, 0):
+        return "needs a GPU of compute capability 8.0 or later"
     return None
 
 
 def configuration(shape: Shape, rule: StepRule) -> dict[str, Any]:
+    """All that the kernel is compiled for."""
     wide = _padded(shape)
-    tile = OVERRIDE.get("TILE", 16 if rule.batch_size <= 16 else 32)
+    # Adam, and summing a batch over tiles, each take the registers that a larger tile needs.
+    tile = 32 if 16 < rule.batch_size <= 32 and not rule.adam else 16
     return {
         "INPUTS": wide.inputs + 1,
         "HIDDEN": wide.hidden,
@@ -29,41 +47,41 @@ def configuration(shape: Shape, rule: StepRule) -> dict[str, Any]:
         "ADAM": rule.adam,
         "TILE": tile,
         "ONE_TILE": rule.batch_size <= tile,
-        "num_warps": wide.hidden // 16,
+        "num_warps": min(8, wide.hidden // 16),
         "num_stages": 1,
-    } | OVERRIDE
+    }
 
 
 def epochs_per_leg(n_active: int, n_train: int, shape: Shape, runtime: Runtime) -> int:
-    return 10**12 // (max(n_active, 500) * n_train * (shape.n_weights + 1000))
+    members = max(n_active, _MEMBERS_THAT_FILL_A_CARD)
+    return _WORK_PER_LEG // (members * n_train * (shape.n_weights + _ROW_OVERHEAD))
 
 
 def advance(stack: Stack, leg: Leg, shape: Shape, rule: StepRule, runtime: Runtime) -> None:
     wide = _padded(shape)
-    positions = torch.from_numpy(shape.positions_in(wide)).to(runtime.device)
+    positions = runtime.place(shape.positions_in(wide))
     parts = stack.weights[:, None], stack.best_weights[:, None], stack.moments
-    own = torch.cat([part[leg.active] for part in parts], dim=1)
-    states = own.new_zeros(*own.shape[:2], wide.n_weights).index_copy_(2, positions, own)
+    narrow = torch.cat(parts, dim=1)
+    states = narrow.new_zeros(*narrow.shape[:2], wide.n_weights).index_copy_(2, positions, narrow)
     _, n_epochs, n_order = leg.orders.shape
     on_card = runtime.device.type == "cuda"
     with torch.cuda.device(runtime.device) if on_card else contextlib.nullcontext():
-        advance_members[(len(leg.active),)](
+        advance_members[(len(states),)](
             _as_halves(stack.X, wide.inputs), stack.row_weights, stack.row_weights.max(),
             stack.rows, stack.labels, stack.n_train, stack.n_rows, stack.epochs,
-            stack.best_loss, stack.best_epoch, states, leg.active, leg.groups, leg.orders, leg.losses,
+            stack.best_loss, stack.best_epoch, states, leg.groups, leg.orders, leg.losses,
             shape.classes, stack.rows.shape[1], n_order, n_epochs, leg.first_epoch,
             rule.learning_rate, rule.batch_size, rule.patience, **configuration(shape, rule),
         )  # fmt: skip
     updated = states[..., positions].split([part.shape[1] for part in parts], dim=1)
     for part, values in zip(parts, updated, strict=True):
-        part[leg.active] = values
+        part.copy_(values)
 
 
 def _padded(shape: Shape) -> Shape:
-    """Powers of two from 16, the smallest that `tl.dot` takes. The bias counts as an input."""
-    sizes = shape.inputs + 1, shape.hidden, shape.classes
-    inputs, hidden, classes = (max(16, triton.next_power_of_2(size)) for size in sizes)
-    return Shape(inputs - 1, hidden, classes)
+    """Whole strips of inputs, the bias among them. Else powers of two, from `tl.dot`'s least."""
+    inputs = triton.cdiv(shape.inputs + 1, STRIP.value) * STRIP.value
+    return Shape(inputs - 1, *(max(16, triton.next_power_of_2(size)) for size in shape[1:]))
 
 
 def _as_halves(X: Tensor, inputs: int) -> Tensor:

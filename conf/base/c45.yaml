@@ -1,0 +1,2 @@
+defaults:
+  - c45_defaults

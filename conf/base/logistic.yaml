@@ -1,0 +1,2 @@
+defaults:
+  - logistic_defaults

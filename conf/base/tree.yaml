@@ -1,0 +1,2 @@
+defaults:
+  - tree_defaults

@@ -1,0 +1,128 @@
+"""All that can be checked of the GPU path on a machine without one."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+
+from csens import KNN, MLP, InputError
+from csens.data import bundled
+from csens.members import knn
+from csens.members.contract import unswitched
+from csens.members.mlp import stack
+from csens.members.mlp.backends import choice, reference
+from csens.members.mlp.backends.contract import Leg
+from csens.members.mlp.model import Shape
+from csens.members.neighbours import Neighbours
+from csens.runtime import Runtime
+from tests.support import blobs, bundled_arrays, python, quick, sample_of
+
+triton = pytest.importorskip("triton")
+from triton.backends.compiler import GPUTarget  # noqa: E402
+from triton.compiler import ASTSource  # noqa: E402
+from triton.runtime.jit import mangle_type  # noqa: E402
+
+from csens.members.mlp.backends.gpu import kernel, launch  # noqa: E402
+
+META = Runtime(torch.device("meta"))
+
+
+def leg_on_meta(recipe, X, y):
+    """Meta tensors hold no values: reading one on the host, or mixing in a CPU one, raises."""
+    task = unswitched(recipe, sample_of(X, y), 3, key=0)
+    part, shape = (
+        stack.Part(task, slice(0, 3), np.empty(task.labels.shape, bool)),
+        stack.shape_of(task),
+    )
+    integers = [torch.zeros(size, dtype=torch.int32, device="meta") for size in (2, 3, (1, 2, 40))]
+    leg = Leg(*integers, torch.zeros(3, 2, 2, device="meta"), 0)
+    return stack.pack([part], shape, META), leg, shape, stack.rule_of(recipe), META
+
+
+def launch_arguments(monkeypatch, recipe, X, y):
+    calls = []
+
+    class Recorder:
+        def __getitem__(self, grid):
+            return lambda *arguments, **constants: calls.append((arguments, constants))
+
+    monkeypatch.setattr(launch, "advance_members", Recorder())
+    launch.advance(*leg_on_meta(recipe, X, y))
+    return calls[0]
+
+
+@pytest.mark.slow
+def test_the_kernel_agrees_with_autograd_in_the_interpreter():
+    result = python("-m", "pytest", "-q", "tests/gpu/test_agreement.py", TRITON_INTERPRET="1")
+    assert result.returncode == 0, result.stdout
+    assert "skipped" not in result.stdout
+
+
+@pytest.mark.filterwarnings("ignore:TRITON_")
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+@pytest.mark.parametrize("hidden", [15, 27])  # The thesis's grid pads to 16 or 32.
+@pytest.mark.parametrize("name", bundled.NAMES)
+def test_the_kernel_compiles_without_tf32_or_spills(
+    monkeypatch, tmp_path, name, hidden, optimizer, architecture
+):
+    X, labels = bundled_arrays(name)
+    y = np.unique(labels, return_inverse=True)[1]
+    arguments, constants = launch_arguments(monkeypatch, MLP(hidden, optimizer=optimizer), X, y)
+    options = {name: constants.pop(name) for name in ("num_warps", "num_stages")}
+    types = [*map(mangle_type, arguments), *["constexpr"] * len(constants)]
+    signature = dict(zip(kernel.advance_members.arg_names, types, strict=True))
+    aligned = {(i,): [["tt.divisibility", 16]] for i, kind in enumerate(types) if kind[0] == "*"}
+    source = ASTSource(kernel.advance_members, signature, constants, aligned)
+
+    compiled = triton.compile(source, GPUTarget("cuda", architecture, 32), options)
+
+    assert "mma" in compiled.asm["ptx"]
+    assert ".tf32" not in compiled.asm["ptx"]
+    binary = tmp_path / "kernel.cubin"
+    binary.write_bytes(compiled.asm["cubin"])
+    usage = subprocess.check_output(
+        [triton.knobs.nvidia.cuobjdump.path, "-res-usage", binary], text=True
+    )
+    assert re.findall(r"STACK:(\d+)", usage) == ["0"]
+
+
+def test_the_launcher_gives_the_kernel_only_device_tensors(monkeypatch):
+    arguments, _ = launch_arguments(monkeypatch, MLP(optimizer="adam"), *blobs())
+    assert {a.device.type for a in arguments if isinstance(a, torch.Tensor)} == {"meta"}
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_the_torch_backend_stays_on_its_device_and_never_waits_for_it(optimizer):
+    packed, leg, shape, rule, _ = leg_on_meta(MLP(optimizer=optimizer), *blobs())
+    reference.advance(packed, leg, shape, rule, META)
+    speaks = torch.ones(3, 60, dtype=torch.bool, device="meta")
+    assert reference.predict(packed.weights, shape, packed.X, speaks, True, META).is_meta
+
+
+def test_knn_members_vote_on_their_device():
+    (members,) = knn.fit([unswitched(KNN(), sample_of(*blobs(), float), 3, key=0)], META)
+    squares = torch.zeros(8, 6, dtype=torch.float64, device="meta")
+    found = Neighbours(squares.long(), squares, squares[:, :1])
+    assert all(output.is_meta for output in members.vote(found, 5, META))
+
+
+@pytest.mark.parametrize("base", [MLP(epochs=2), KNN(4)], ids=["mlp", "knn"])
+@pytest.mark.parametrize("voting", ["hard", "soft"])
+def test_no_tensor_is_made_on_the_default_device(base, voting):
+    X, y = blobs()
+    model = quick(base, voting=voting, diversity="flipping", backend="torch", device="cpu")
+    expected = model.fit(X, y).predict_proba(X), model.oob_score_
+    with torch.device("meta"):
+        np.testing.assert_equal((model.fit(X, y).predict_proba(X), model.oob_score_), expected)
+
+
+def test_a_shape_too_large_goes_to_torch_unless_triton_was_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    cuda, large = torch.device("cuda"), Shape(10, 5000, 3)
+    assert choice.backend_name(Shape(36, 27, 6), Runtime(cuda)) == "triton"
+    assert choice.backend_name(large, Runtime(cuda)) == "torch"
+    with pytest.raises(InputError, match=r"holds up to .* not 10 inputs, 5000 hidden units"):
+        choice.backend_name(large, Runtime(cuda, "triton"))

@@ -1,0 +1,75 @@
+"""Data and comparisons that several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from csens import MLP, ClassSwitchingClassifier
+from csens.data import bundled
+from csens.members.contract import Sample
+
+ROOT = Path(__file__).parents[1]
+
+
+def bundled_arrays(name):
+    table = pd.read_csv(bundled.path_of(name))
+    return table.iloc[:, :-1].to_numpy(float), table["class"].to_numpy(str)
+
+
+def blobs(rows=60, inputs=4, classes=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(rows) % classes)
+    return rng.normal(size=(classes, inputs))[y] + rng.normal(size=(rows, inputs)), y
+
+
+def mixed_table(rows=90, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "size": rng.normal(size=rows).round(3),
+            "colour": rng.choice(["red", "green", "blue"], rows),
+            "smoker": rng.random(rows) < 0.5,
+        }
+    )
+    labels = np.where((frame["size"] > 0) | (frame["colour"] == "red"), "sí", "no")
+    frame.loc[::9, "size"] = np.nan
+    frame.loc[4::11, "colour"] = None
+    return frame, labels
+
+
+def sample_of(X, y, dtype=np.float32, weights=None):
+    weights = np.ones(len(y)) if weights is None else weights
+    X = np.asarray(X, dtype)
+    numeric = np.zeros(X.shape[1], int)
+    return Sample(X, y.astype(np.int16), int(y.max()) + 1, weights.astype(np.float32), numeric)
+
+
+def quick(base=None, **params):
+    return ClassSwitchingClassifier(
+        base or MLP(hidden=5, epochs=20), **{"n_estimators": 7} | params
+    )
+
+
+def assert_same_training(one, other, tolerance):
+    np.testing.assert_array_equal(one.best_epochs_, other.best_epochs_)
+    for name in ("train_loss_", "validation_loss_"):
+        np.testing.assert_allclose(getattr(one, name), getattr(other, name), atol=tolerance)
+    weights = (model.network_.flat().cpu() for model in (one, other))
+    np.testing.assert_allclose(*weights, atol=tolerance, equal_nan=False)
+
+
+def python(*arguments, cwd=ROOT, **variables):
+    """Run another interpreter, which finds this clone's csens from any folder."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": path, "PYTHONUTF8": "1"} | variables,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=400,
+    )
