@@ -36,7 +36,7 @@ def draw_error_by_size(path: Path, title: str, by_base: Mapping[str, Curves]) ->
     """The thesis's figure: a row of panels for each member type, a column for each vote."""
     labels = list(dict.fromkeys(label for curves in by_base.values() for label in curves))
     colours = {label: f"C{i}" for i, label in enumerate(labels)}
-    with _figure(path, 11, 1 + 3.4 * len(by_base)) as figure:
+    with saved_figure(path, 11, 1 + 3.4 * len(by_base)) as figure:
         grid = figure.subplots(len(by_base), len(VOTINGS), sharey="row", squeeze=False)
         for row, (base, curves) in zip(grid, by_base.items(), strict=True):
             for axes, voting in zip(row, VOTINGS, strict=True):
@@ -56,7 +56,7 @@ def draw_confusion(path: Path, title: str, counts: np.ndarray, classes: Sequence
     n_classes = len(classes)
     names = [c if len(c) <= _LONGEST_NAME else f"{c[: _LONGEST_NAME - 1]}…" for c in classes]
     side = min(12, 3.5 + 0.35 * n_classes + 0.05 * max(map(len, names)))
-    with _figure(path, side + 1.5, side) as figure:
+    with saved_figure(path, side + 1.5, side) as figure:
         axes = figure.subplots()
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -91,7 +91,7 @@ def _panel(axes: Axes, curves: Curves, voting: str, colours: Mapping[str, str]) 
 
 
 @contextlib.contextmanager
-def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # The CSV has those names.
         figure = Figure((width, height), layout="constrained")

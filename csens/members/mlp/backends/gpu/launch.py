@@ -1,6 +1,9 @@
 """Padding, limits and the launch of the Triton kernel."""
 
 import contextlib
+import logging
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,13 +15,15 @@ from csens.members.mlp.backends.gpu.kernel import LOW_SCALE, STRIP, advance_memb
 from csens.members.mlp.model import Shape
 from csens.runtime import Runtime
 
-# Beyond these a member's weights overflow its registers, and the kernel slows sharply.
-LARGEST = Shape(inputs=2550, hidden=2560, classes=1280)
+# The kernel is unrolled for its shape: larger ones take minutes to compile, or too much shared
+# memory for consumer cards.
+LARGEST = Shape(inputs=255, hidden=128, classes=64)
 
 # Work is counted in weights × rows. Fewer members than fill a card take no less time.
 _WORK_PER_LEG = 10**12
 _ROW_OVERHEAD = 1000
 _MEMBERS_THAT_FILL_A_CARD = 500
+_SECONDS_BEFORE_NOTICE = 2
 
 
 def obstacle(shape: Shape, device: torch.device) -> str | None:
@@ -64,8 +69,7 @@ def advance(stack: Stack, leg: Leg, shape: Shape, rule: StepRule, runtime: Runti
     narrow = torch.cat(parts, dim=1)
     states = narrow.new_zeros(*narrow.shape[:2], wide.n_weights).index_copy_(2, positions, narrow)
     _, n_epochs, n_order = leg.orders.shape
-    on_card = runtime.device.type == "cuda"
-    with torch.cuda.device(runtime.device) if on_card else contextlib.nullcontext():
+    with _launching(runtime.device):
         advance_members[(len(states),)](
             _as_halves(stack.X, wide.inputs), stack.row_weights, stack.row_weights.max(),
             stack.rows, stack.labels, stack.n_train, stack.n_rows, stack.epochs,
@@ -76,6 +80,22 @@ def advance(stack: Stack, leg: Leg, shape: Shape, rule: StepRule, runtime: Runti
     updated = states[..., positions].split([part.shape[1] for part in parts], dim=1)
     for part, values in zip(parts, updated, strict=True):
         part.copy_(values)
+
+
+@contextlib.contextmanager
+def _launching(device: torch.device) -> Iterator[None]:
+    """Select the card. A launch returns at once, so one that takes long is compiling: say so."""
+    if device.type != "cuda":
+        yield
+        return
+    message = "Compiling csens's GPU kernel. This happens once for each size of network."
+    notice = threading.Timer(_SECONDS_BEFORE_NOTICE, logging.getLogger(__name__).warning, [message])
+    notice.start()
+    try:
+        with torch.cuda.device(device):
+            yield
+    finally:
+        notice.cancel()
 
 
 def _padded(shape: Shape) -> Shape:

@@ -1,0 +1,1 @@
+"""The published study, rerun and extended. Run `python -m scripts.thesis --help`."""
