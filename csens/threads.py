@@ -36,8 +36,14 @@ def map_in_threads(
     items = list(items)
     if n_threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(function, items))  # On Ctrl-C, `map` drops the items not yet begun.
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        results = list(pool.map(function, items))
+    except BaseException:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C should not wait for running items.
+        raise
+    pool.shutdown()
+    return results
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -29,10 +29,13 @@ def launch(name: str, job: Callable[[DictConfig], Any], known: Mapping[str, Any]
     """Run `job` on conf/<name>.yaml. `known` holds the options, for wording a mistake."""
     sys.argv[1:] = quote_arguments(sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise rather than print.
-    try:
+    with _reworded(known):
         hydra.main(str(CONF), name, version_base="1.3")(job)()
-    except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(_explain(error, known)) from None
+
+
+def compose(name: str, overrides: list[str], known: Mapping[str, Any]) -> DictConfig:
+    with _reworded(known):
+        return hydra.compose(name, overrides)
 
 
 @contextlib.contextmanager
@@ -43,8 +46,8 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        sys.exit(128 + signal.SIGINT)
+        print("Interrupted.", file=sys.stderr, flush=True)
+        os._exit(128 + signal.SIGINT)  # sys.exit would wait for threads that are mid-member.
     except EXPECTED_ERRORS as error:
         fail(error)
 
@@ -55,6 +58,14 @@ def fail(error: BaseException) -> NoReturn:
 
 def one_line(error: BaseException) -> str:
     return " ".join(str(error).split()) or type(error).__name__
+
+
+@contextlib.contextmanager
+def _reworded(known: Mapping[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(_explain(error, known)) from None
 
 
 def _explain(error: Exception, known: Mapping[str, Any]) -> str:

@@ -17,7 +17,9 @@ from csens.members.recipes import RECIPES, Recipe
 from csens.rules import NONE, TEXT, Rule, check_options, one_of, option, whole
 from csens.study.design import Design
 
-_PATH = Rule(TEXT.accepts, "a file's path")
+DATASET = Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}")
+TARGET = TEXT | whole(1) | NONE
+PATH = Rule(TEXT.accepts, "a file's path")
 _SINGLES = whole(0) | one_of("all")
 
 
@@ -77,10 +79,8 @@ class TrainOptions:
     @classmethod
     def parse(cls, config: DictConfig) -> Self:
         given = plain(config, TRAIN_OPTIONS)
-        Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}").check(
-            "dataset", given["dataset"]
-        )
-        (TEXT | whole(1) | NONE).check("target", given["target"])
+        DATASET.check("dataset", given["dataset"])
+        TARGET.check("target", given["target"])
         design = Design(_candidates(given["base"]), **pick(given, Design))
         singles = given["tensorboard"]["members"]
         _SINGLES.check("tensorboard.members", singles)
@@ -110,9 +110,9 @@ class TrainOptions:
 class PredictOptions:
     hardware: Hardware
     read: ReadOptions
-    model: str = option(None, _PATH)
-    data: str = option(None, _PATH)
-    output: str = option(None, _PATH)
+    model: str = option(None, PATH)
+    data: str = option(None, PATH)
+    output: str = option(None, PATH)
 
     @classmethod
     def parse(cls, config: DictConfig) -> Self:

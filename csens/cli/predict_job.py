@@ -16,6 +16,7 @@ from csens.runtime import Runtime
 
 def predict(options: PredictOptions) -> None:
     model, data, output = map(as_typed, (options.model, options.data, options.output))
+    output = output.resolve()  # As the writer will.
     for source in data, model:
         if output.exists() and source.exists() and output.samefile(source):
             raise InputError(

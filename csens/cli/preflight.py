@@ -4,13 +4,12 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from csens.cli.app import EXPECTED_ERRORS, fail
-from csens.cli.options import TrainOptions
+from csens.cli.app import EXPECTED_ERRORS, compose, fail
+from csens.cli.options import TRAIN_OPTIONS, TrainOptions
 from csens.cli.sweep import Sweep
 
 
@@ -31,7 +30,9 @@ class Preflight(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         try:
-            jobs = [TrainOptions.parse(hydra.compose("train", own)) for own in _expand(config)]
+            jobs = [
+                TrainOptions.parse(compose("train", own, TRAIN_OPTIONS)) for own in _expand(config)
+            ]
             if (
                 "submitit" not in config.hydra.launcher._target_
             ):  # A cluster's devices are elsewhere.

@@ -16,7 +16,7 @@ def main() -> None:
         launch("recommend", run_job, RECOMMEND_DEFAULTS)
 
 
-@plain_errors()  # Or Hydra would add a line of its own to the error.
+@plain_errors()
 def run_job(config: DictConfig) -> None:
     options, hydra = RecommendOptions.parse(config), HydraConfig.get()
     from csens.cli.recommend_job import recommend

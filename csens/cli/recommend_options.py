@@ -6,7 +6,7 @@ from typing import Self
 from omegaconf import DictConfig
 
 from csens.advisor.choices import Request
-from csens.cli.options import Hardware, defaults, pick, plain
+from csens.cli.options import DATASET, PATH, TARGET, Hardware, defaults, pick, plain
 from csens.data import bundled
 from csens.data.options import ReadOptions
 from csens.rules import NONE, TEXT, Rule, check_options, option, whole
@@ -17,11 +17,9 @@ class RecommendOptions:
     request: Request
     hardware: Hardware
     read: ReadOptions
-    dataset: str = option(
-        None, Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}")
-    )
-    target: str | None = option(None, TEXT | whole(1) | NONE)
-    meta_data: str | None = option(None, Rule(TEXT.accepts, "a file's path") | NONE)
+    dataset: str = option(None, DATASET)
+    target: str | None = option(None, TARGET)
+    meta_data: str | None = option(None, PATH | NONE)
 
     @classmethod
     def parse(cls, config: DictConfig) -> Self:

@@ -20,6 +20,7 @@ OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 
 
 def main() -> None:
+    Preflight.sweep = None
     with plain_errors():
         try:
             launch("train", run_job, TRAIN_OPTIONS)

@@ -1,6 +1,5 @@
 """TensorBoard events: one run per job, with few enough points that a whole sweep stays quick."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -9,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from torch.utils.tensorboard import SummaryWriter
+from torch.utils.tensorboard.summary import hparams
 
 from csens.members.contract import Members
 from csens.members.mlp.learner import MLPMembers
 from csens.members.recipes import RECIPES
 from csens.study.summary import MEASURES
 
+_SUFFIX = ".csens"
 _MOST_POINTS = 100
 _QUANTILES = {"median": 0.5, "q10": 0.1, "q90": 0.9}
 _CURVES = ("training", "validation")
@@ -25,8 +26,9 @@ _UNUSED = {f"base.{field.name}": "-" for recipe in RECIPES.values() for field in
 def write_events(
     folder: Path, summary: Mapping[str, Any], curves: pd.DataFrame, members: Members, n_singles: int
 ) -> None:
-    shutil.rmtree(folder, ignore_errors=True)  # An earlier run's events would mix with these.
-    with SummaryWriter(str(folder), max_queue=1000) as writer:
+    for stale in folder.glob(f"*tfevents*{_SUFFIX}"):  # An earlier run's would mix with these.
+        stale.unlink()
+    with SummaryWriter(str(folder), max_queue=1000, filename_suffix=_SUFFIX) as writer:
         for name in MEASURES:
             _add_curve(writer, f"error_by_size/{name}", curves[f"{name}_error"].to_numpy())
         if isinstance(members, MLPMembers):
@@ -40,12 +42,18 @@ def write_events(
         by_size = ["Multiline", [f"error_by_size/{name}" for name in MEASURES]]
         writer.add_custom_scalars({"Members": bands, "Ensemble": {"error by size": by_size}})
 
-        options = _UNUSED | summary["options"]
-        hparams = {name: _hparam(name, value) for name, value in options.items()}
-        names = [*(f"{name}_error" for name in MEASURES), "balanced_accuracy"]
-        writer.add_hparams(
-            hparams, {f"result/{name}": summary[name] for name in names}, run_name="."
-        )
+        _add_hparams(writer, summary)
+
+
+def _add_hparams(writer: SummaryWriter, summary: Mapping[str, Any]) -> None:
+    """`SummaryWriter.add_hparams` would open a second event file, without our suffix."""
+    options = {name: _hparam(name, value) for name, value in (_UNUSED | summary["options"]).items()}
+    names = [*(f"{name}_error" for name in MEASURES), "balanced_accuracy"]
+    results = {f"result/{name}": summary[name] for name in names}
+    for part in hparams(options, results):
+        writer.file_writer.add_summary(part)
+    for tag, value in results.items():
+        writer.add_scalar(tag, value)
 
 
 def _add_history(writer: SummaryWriter, members: MLPMembers, n_singles: int) -> None:

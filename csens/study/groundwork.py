@@ -1,10 +1,12 @@
 """The steps that do not depend on p̂: selecting each fold's recipe, and the baseline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from csens.ensemble.diversity import SWITCHING
 from csens.ensemble.weighting import class_weights
 from csens.members.contract import unswitched
 from csens.members.learners import learner_for
@@ -61,7 +63,11 @@ def measure_baseline(
     size, errors = baseline_size(recipes[0]), []
     for batch, prepared, stage in problem.batches(folds, recipes[0], size, runtime):
         tasks = [
-            unswitched(recipe, ready.training.sample, size, derive(fold.seed, "baseline"))
+            replace(
+                unswitched(recipe, ready.training.sample, size, derive(fold.seed, "baseline")),
+                # To be tested out of bag, a member must leave some rows out.
+                bootstrap=fold.test is None and not SWITCHING.holds_out_rows(recipe),
+            )
             for fold, recipe, ready in zip(folds[batch], recipes[batch], prepared, strict=True)
         ]
         for members, ready in zip(learner_for(recipes[0]).fit(tasks, stage), prepared, strict=True):

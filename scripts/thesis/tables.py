@@ -20,7 +20,7 @@ def interval(differences: Iterable[float]) -> str:
     points = 100 * np.fromiter(differences, float)
     variance = points.var(ddof=1) * (1 / len(points) + 1 / (N_FOLDS - 1))
     margin = stats.t.ppf(0.975, len(points) - 1) * np.sqrt(variance)
-    text = f"{points.mean():+.1f} ± {margin:.1f}".replace("-", "−")
+    text = f"{points.mean():+z.1f} ± {margin:.1f}".replace("-", "−")
     return f"**{text}**" if abs(points.mean()) > margin else text
 
 

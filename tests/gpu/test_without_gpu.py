@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import torch
+from packaging.version import Version
 
 from csens import KNN, MLP, InputError
 from csens.data import bundled
@@ -54,6 +55,10 @@ def launch_arguments(monkeypatch, recipe, X, y):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(
+    Version(triton.__version__) < Version("3.8") and Version(np.__version__) >= Version("2.4"),
+    reason="Triton's interpreter needs version 3.8 under NumPy 2.4",
+)
 def test_the_kernel_agrees_with_autograd_in_the_interpreter():
     result = python("-m", "pytest", "-q", "tests/gpu/test_agreement.py", TRITON_INTERPRET="1")
     assert result.returncode == 0, result.stdout

@@ -1,8 +1,9 @@
 """Which backend runs. Each is imported only when chosen."""
 
-import importlib.util
+import importlib
 
 import torch
+from packaging.version import Version
 
 from csens.errors import InputError
 from csens.members.mlp.backends import reference
@@ -47,8 +48,12 @@ def predicting_backend(runtime: Runtime) -> Predictor:
 
 
 def _triton_obstacle(shape: Shape, device: torch.device) -> str | None:
-    if importlib.util.find_spec("triton") is None:
-        return "needs the triton package, which comes with torch's CUDA builds for Linux"
+    try:
+        is_recent = Version(importlib.import_module("triton").__version__) >= Version("3.6")
+    except ImportError:
+        is_recent = False
+    if not is_recent:
+        return "needs Triton 3.6 or later, which comes with torch's recent CUDA builds for Linux"
     from csens.members.mlp.backends.gpu import launch
 
     return launch.obstacle(shape, device)

@@ -1,0 +1,186 @@
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import csens
+from csens.cli import console
+from csens.files import read_json
+from csens.members.recipes import RECIPES
+from tests.support import mixed_table, python
+
+QUICK = "n_estimators=5", "hydra.run.dir=run"
+
+
+def events(folder="run"):
+    return EventAccumulator(f"{folder}/tensorboard", size_guidance={"scalars": 0}).Reload()
+
+
+def test_the_terminal_the_files_and_tensorboard_tell_the_same_story(command):
+    result = command("train", "dataset=wine", "base.hidden=[1,6]", "base.epochs=400", *QUICK)
+    assert not result.failed, result.err
+    summary, curves = read_json(Path("run/summary.json")), pd.read_csv("run/error_vs_size.csv")
+    board = events()
+    for name in "baseline", "hard", "soft":
+        error = summary[f"{name}_error"]
+        assert 0 < error < 0.15
+        assert f"{error:.1%}" in result.out
+        assert error == pytest.approx(curves[f"{name}_error"].iloc[-1])
+        assert error == pytest.approx(board.Scalars(f"error_by_size/{name}")[-1].value)
+        assert error == pytest.approx(board.Scalars(f"result/{name}_error")[0].value)
+    assert [(s["hidden"], s["epochs"]) for s in summary["selections"]] == [(6, 400)] * 5
+    assert "Selected hidden: 6 (x5)" in result.out
+    assert "wine: 178 rows, target 'class'" in result.out
+    assert pd.read_csv("run/confusion_matrix.csv", index_col=0).sum(axis=1).tolist() == [59, 71, 48]
+    for figure in "error_vs_size", "confusion_matrix":
+        assert np.asarray(Image.open(f"run/{figure}.png")).std() > 5
+
+    first = csens.load("run/model.safetensors").validation_loss_[0]
+    logged = board.Scalars("validation_members/000")
+    assert len(logged) <= 100
+    np.testing.assert_allclose([e.value for e in logged], first[[e.step - 1 for e in logged]])
+    assert board.Histograms("best_epoch")[0].histogram_value.num == 5
+
+
+@pytest.mark.parametrize(("option", "expected"), [((), 3), (("tensorboard.members=all",), 5)])
+def test_single_members_curves_are_few_unless_asked_for(command, option, expected):
+    command("train", "base.hidden=3", "base.epochs=4", *option, *QUICK)
+    assert (
+        sum(tag.startswith("training_members/") for tag in events().Tags()["scalars"]) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *([f"base={name}"] for name in RECIPES if name != "mlp"),
+        ["base=svm", "base.C=[0.001,1]", "diversity=bagging", "evaluate=oob"],
+        ["base=tree", "base.max_depth=2", "diversity=boosting", "voting=hard"],
+        ["base=knn", "diversity=flipping", "emphasis=true", "class_weight=balanced", "repeats=2"],
+        ["base.hidden=5", "base.epochs=50", "backend=torch", "class_weight={cultivar_1:2}"],
+    ],
+    ids=" ".join,
+)
+def test_each_member_type_and_method_learns_and_is_saved(command, wine, options):
+    result = command("train", "dataset=wine", *options, *QUICK)
+    assert not result.failed, result.err
+    summary = read_json(Path("run/summary.json"))
+    assert summary["soft_error"] < 0.2
+    assert summary["baseline_error"] < 0.2
+    assert csens.load("run/model.safetensors").score(*wine) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("argument", "named"),
+    [
+        ("p_hat=1", "p_hat must be a number from 0 up to"),
+        ("phat=0.2", "Unknown option phat. Did you mean p_hat?"),
+        ("+phat=0.2", "Unknown option phat."),
+        ("dataset=glas", "one of glass, liver, satimage, vehicle, wine; got 'glas'"),
+        ("dataset=absent.csv", "There is no file"),
+        ("base=mpl", "base must be one of c45, knn, logistic, mlp, svm, tree; got 'mpl'"),
+        ("base.hiden=3", "Did you mean base.hidden?"),
+        ("base.k=3", "base.k is not an option of this base"),
+        ("base.hidden=[3,0]", "base.hidden must be a whole number from 1"),
+        ("base.hidden=[]", "empty list"),
+        ("n_estimators=2.5", "n_estimators must be a whole number"),
+        ("seed=abc", "seed must be a whole number"),
+        ("device=cuda:99", "device 'cuda:99' is not available"),
+        ("backend=jax", "backend must be one of auto, numba, torch, triton"),
+        ("p_hat=0,0.2", "add -m"),
+        ("glass", "name=value"),
+        ("read=3", "read is a group of options"),
+        ("target=nope", "nope"),
+        ("base.learning_rate=1e30", "diverged"),
+        ("base=tree evaluate=oob", "evaluate=oob needs members that hold rows out"),
+        ("base=knn diversity=boosting", "does not combine with base=knn"),
+        ("-m p_hat=0.2,1.5", "p_hat must be"),
+        ("-m base=knn,mpl", "base must be one of"),
+        ("-m p_hat=0,0.2 device=tpu", "device 'tpu' is not available"),
+    ],
+)
+def test_a_mistake_costs_one_line_and_no_results(command, argument, named):
+    result = command("train", *argument.split())
+    assert result.failed
+    (line,) = result.err.splitlines()
+    assert named in line
+    assert not list(Path().rglob("summary.json"))
+
+
+@pytest.mark.parametrize("name", ["año (1).csv", "a,b=[c] it's ${x}.csv"])
+def test_awkward_names_and_labels_stay_text(command, name):
+    X, y = mixed_table()
+    labels = np.where(y == "no", "=1+1", "$x_$")
+    labels[np.flatnonzero(X["colour"] == "red")[0]] = "=1+1"
+    X.rename(columns={"smoker": "¿fuma?"}).assign(categoría=labels, last=X.index % 3).to_csv(
+        name, index=False
+    )
+    result = command(
+        "train",
+        f"dataset={name}",
+        "target=categoría",
+        "read.drop=[¿fuma?, last]",
+        "base=c45",
+        *QUICK,
+    )
+    assert not result.failed, result.err
+    assert "=1+1" in result.out
+    assert read_json(Path("run/summary.json"))["data"]["columns"] == {
+        "size": "numeric",
+        "colour": "nominal",
+    }
+    assert pd.read_csv("run/confusion_matrix.csv").columns[1:].tolist() == ["$x_$", "'=1+1"]
+    suspects = pd.read_csv("run/suspect_labels.csv").set_index("row")
+    line = np.flatnonzero(X["colour"] == "red")[0] + 2
+    assert suspects.loc[line, ["label", "likelier_label"]].tolist() == ["'=1+1", "$x_$"]
+
+
+def test_a_log_gets_progress_lines_with_the_time_left(monkeypatch, capsys):
+    moments = iter([0, 5, 30])
+    monkeypatch.setattr(console.time, "monotonic", lambda: next(moments))
+    with console.progress_report("[red]x") as report:
+        report(0.1)
+        report(0.25)
+    assert capsys.readouterr().err == "[red]x: 25%, about 0:01:30 left\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arguments", ["train --help", "train phat=1", "predict model=3"])
+def test_help_and_mistakes_are_answered_without_torch(tmp_path, arguments):
+    name, *rest = arguments.split()
+    result = python("-X", "importtime", "-m", f"csens.{name}", *rest, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "hydra" in imported
+    assert "torch" not in imported
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_stops_training_without_a_traceback(tmp_path):
+    endless = "dataset=satimage", "base.epochs=1000000", "base.patience=null"
+    with subprocess.Popen(
+        [sys.executable, "-m", "csens.train", *endless],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test runner in the background has the signal ignored, and would pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        try:
+            errors = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert "Traceback" not in errors

@@ -1,0 +1,55 @@
+"""The scripts behind the figures in the docs, on small inputs."""
+
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from scripts.benchmark import mlp, torch_peers
+from scripts.benchmark.work import Work, load
+from scripts.thesis import __main__ as thesis
+from scripts.thesis import runs, tables
+
+
+def test_the_benchmarks_peer_does_the_same_work_as_csens():
+    work = Work(*load("wine"), hidden=5, epochs=10, members=100, device="cpu")
+    assert torch_peers.autograd(work)() == pytest.approx(mlp.csens_fit(work)(), rel=0.1)
+
+
+def test_intervals_are_wider_than_if_folds_were_independent():
+    differences = np.random.default_rng(0).normal(0.01, 0.02, 50)
+    independent = stats.ttest_1samp(100 * differences, 0).confidence_interval()
+    margin = (independent.high - independent.low) / 2 * np.sqrt(1 + 50 / 4)
+    assert tables.interval(differences) == f"{100 * differences.mean():+.1f} ± {margin:.1f}"
+    assert tables.interval(differences - 1).startswith("**−")
+
+
+def test_the_reproduction_uses_the_grids_of_the_command_line():
+    import hydra
+
+    from csens.cli.app import CONF
+    from csens.cli.options import TrainOptions, register_defaults
+
+    register_defaults()
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        for base, extra in ("mlp", ["base.validation_labels=switched"]), ("knn", []):
+            design = TrainOptions.parse(hydra.compose("train", [f"base={base}", *extra])).design
+            assert list(map(vars, design.candidates)) == list(map(vars, runs.GRIDS[base]))
+
+
+@pytest.mark.parametrize(
+    ("experiment", "made", "row"),
+    [
+        ("reproduce", ["wine.png", "switched_labels.png"], "| knn, p̂ 0.8 |"),
+        ("compare", [], "| boosting |"),
+    ],
+)
+def test_the_thesis_experiments_run(tmp_path, monkeypatch, experiment, made, row):
+    arguments = [experiment, "--datasets", "wine", "--members", "3", "--output", str(tmp_path)]
+    monkeypatch.setattr(sys, "argv", ["thesis", *arguments])
+    thesis.main()
+    text = (tmp_path / f"{experiment}.md").read_text("utf-8")
+    assert row in text
+    assert "nan" not in text
+    assert all((tmp_path / name).exists() for name in made)
