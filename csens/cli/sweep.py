@@ -58,7 +58,9 @@ def job_name(overrides: Iterable[str]) -> str:
     """A folder name such as base=mlp,dataset=glass,p_hat=0.2."""
     exact = ",".join(sorted(line for line in overrides if not line.startswith("n_jobs=")))
     exact = re.sub(r"'([\w.-]+)'", r"\1", exact)
-    safe = re.sub(r"[^\w=,.+-]+", "_", re.sub(r"=[^,]*[/\\]", "=", exact)).lstrip(".")
+    safe = re.sub(r"[^\w=,.+-]+", "_", re.sub(r"=[^,]*[/\\]", "=", exact).replace("'", "")).lstrip(
+        "."
+    )
     if safe == exact and len(safe.encode()) <= _LONGEST_NAME:
         return safe or "defaults"
     return f"{safe.encode()[:_LONGEST_NAME].decode(errors='ignore')}-{fingerprint(exact)[:8]}"

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from torch.utils.tensorboard import SummaryWriter
-from torch.utils.tensorboard.summary import hparams
 
 from csens.members.contract import Members
 from csens.members.mlp.learner import MLPMembers
@@ -42,22 +42,16 @@ def write_events(
         by_size = ["Multiline", [f"error_by_size/{name}" for name in MEASURES]]
         writer.add_custom_scalars({"Members": bands, "Ensemble": {"error by size": by_size}})
 
-        _add_hparams(writer, summary)
-
-
-def _add_hparams(writer: SummaryWriter, summary: Mapping[str, Any]) -> None:
-    """`SummaryWriter.add_hparams` would open a second event file, without our suffix."""
-    options = {name: _hparam(name, value) for name, value in (_UNUSED | summary["options"]).items()}
-    names = [*(f"{name}_error" for name in MEASURES), "balanced_accuracy"]
-    results = {f"result/{name}": summary[name] for name in names}
-    for part in hparams(options, results):
-        writer.file_writer.add_summary(part)
-    for tag, value in results.items():
-        writer.add_scalar(tag, value)
+        # Not `add_hparams`, whose list of columns hides from TensorBoard which ones differ.
+        options = _UNUSED | summary["options"]
+        own = {name: _hparam(name, value) for name, value in options.items()}
+        trial = f"{folder.parent.name} {summary['fingerprint'][:6]}"
+        writer.file_writer.add_summary(hparams_pb(own, trial_id=trial))
+        writer.add_scalar("result/balanced_accuracy", summary["balanced_accuracy"])
 
 
 def _add_history(writer: SummaryWriter, members: MLPMembers, n_singles: int) -> None:
-    writer.add_histogram("best_epoch", members.best_epoch, bins=20)
+    writer.add_histogram("stopping/best_epoch", members.best_epoch, bins=20)
     for curve, losses in zip(_CURVES, members.losses.transpose(2, 0, 1), strict=True):
         # Holding a stopped member at its last value keeps the bands about all members.
         held = pd.DataFrame(losses).ffill(axis="columns").to_numpy()
@@ -76,5 +70,5 @@ def _add_curve(writer: SummaryWriter, tag: str, values: np.ndarray) -> None:
 
 def _hparam(name: str, value: Any) -> float | str:
     """A column must keep one type, and members' options may be numbers, grids or unused."""
-    is_number = isinstance(value, int | float) and not name.startswith("base.")
+    is_number = type(value) in (int, float) and not name.startswith("base.")
     return float(value) if is_number else str(value)

@@ -34,7 +34,6 @@ def test_the_terminal_the_files_and_tensorboard_tell_the_same_story(command):
         assert f"{error:.1%}" in result.out
         assert error == pytest.approx(curves[f"{name}_error"].iloc[-1])
         assert error == pytest.approx(board.Scalars(f"error_by_size/{name}")[-1].value)
-        assert error == pytest.approx(board.Scalars(f"result/{name}_error")[0].value)
     assert [(s["hidden"], s["epochs"]) for s in summary["selections"]] == [(6, 400)] * 5
     assert "Selected hidden: 6 (x5)" in result.out
     assert "wine: 178 rows, target 'class'" in result.out
@@ -46,7 +45,7 @@ def test_the_terminal_the_files_and_tensorboard_tell_the_same_story(command):
     logged = board.Scalars("validation_members/000")
     assert len(logged) <= 100
     np.testing.assert_allclose([e.value for e in logged], first[[e.step - 1 for e in logged]])
-    assert board.Histograms("best_epoch")[0].histogram_value.num == 5
+    assert board.Histograms("stopping/best_epoch")[0].histogram_value.num == 5
 
 
 @pytest.mark.parametrize(("option", "expected"), [((), 3), (("tensorboard.members=all",), 5)])
