@@ -9,7 +9,7 @@ from torch import Tensor
 
 from csens.data.encoding import Encoder
 from csens.members.contract import Outputs, Query, Sample, Task, tied_for_first
-from csens.members.neighbours import Neighbours, search
+from csens.members.neighbours import Neighbours, running_total, search
 from csens.members.recipes import KNN
 from csens.members.resampling import bootstrap_counts
 from csens.runtime import Runtime
@@ -32,32 +32,34 @@ class KNNMembers:
         return self.labels.shape[1]
 
     def outputs(self, query: Query, runtime: Runtime) -> Outputs:
-        parts = [self.vote(found, self.k, runtime) for found in self._search(query, runtime)]
+        parts = [self.vote(found, runtime) for found in self._search(query, runtime)]
         return Outputs(*(torch.cat(field, dim=1) for field in zip(*parts, strict=True)))
 
     def total_proba(self, query: Query, runtime: Runtime) -> Tensor:
         totals = []
         for found in self._search(query, runtime):
             by_class = found.squares.new_zeros(*found.rows.shape, self.n_classes)
-            for labels, say in self._ballots(found, self.k, runtime):
+            for labels, say in self._ballots(found, runtime):
                 by_class.scatter_add_(2, labels, say)
             totals.append(by_class.sum(dim=1))
         return torch.cat(totals)
 
-    def vote(self, found: Neighbours, k: int, runtime: Runtime) -> Outputs:
-        """Class shares, and the largest; among equal shares, the class of the nearest row."""
+    def vote(self, found: Neighbours, runtime: Runtime) -> Outputs:
         parts = []
-        for labels, say in self._ballots(found, k, runtime):
-            shares = say.new_zeros(len(say), self.n_classes, say.shape[2]).scatter_add_(
-                1, labels, say
-            )
-            squares = found.squares[..., None].where(say > 0, torch.inf)
-            nearest = torch.full_like(shares, torch.inf).scatter_reduce_(1, labels, squares, "amin")
-            shares, nearest = shares.permute(2, 0, 1), nearest.permute(2, 0, 1)
-            nearest.masked_fill_(~tied_for_first(shares), torch.inf)
-            winners = nearest <= nearest.amin(dim=-1, keepdim=True) + found.slack
-            parts.append((shares, winners.byte().max(dim=-1).indices))
+        for labels, say in self._ballots(found, runtime):
+            shares = say.new_zeros(len(say), self.n_classes, say.shape[2])
+            shares = shares.scatter_add_(1, labels, say).permute(2, 0, 1)
+            parts.append((shares, _leader(shares, found, labels, say > 0)))
         return Outputs(*map(torch.cat, zip(*parts, strict=True)))
+
+    def vote_at_each(self, ks: Tensor, found: Neighbours) -> Tensor:
+        """A single member's labels for many values of k, [values, Q], from one running total."""
+        labels, weights = self.labels[found.rows].long(), self.weights[found.rows, None]
+        say = found.squares.new_zeros(*found.rows.shape, self.n_classes)
+        totals = running_total(say.scatter_(2, labels, weights.to(say.dtype)))
+        start, stop, share = (end[..., None] for end in found.cut(ks))
+        inside, reached = totals.take_along_dim(start, 1), totals.take_along_dim(stop, 1)
+        return _leader(inside.lerp(reached, share).transpose(0, 1), found, labels, weights > 0)
 
     def to(self, device: torch.device) -> "KNNMembers":
         tensors = {
@@ -77,9 +79,7 @@ class KNNMembers:
         depth = self.k if self.counts is None else 2 * self.k + 25
         return search(self.X, query, depth, runtime)
 
-    def _ballots(
-        self, found: Neighbours, k: int, runtime: Runtime
-    ) -> Iterator[tuple[Tensor, Tensor]]:
+    def _ballots(self, found: Neighbours, runtime: Runtime) -> Iterator[tuple[Tensor, Tensor]]:
         """The neighbours' labels and their parts in the vote, both [Q, L, m].
 
         A few members at a time, since ties can make L long.
@@ -92,9 +92,18 @@ class KNNMembers:
         for members in blocks(len(self), runtime.block_cells // cells):
             labels = gathered(self.labels[:, members]).long()
             counts = None if self.counts is None else gathered(self.counts[:, members])
-            say = found.places(k, counts) * gathered(self.weights)[..., None]
+            say = found.places(self.k, counts) * gathered(self.weights)[..., None]
             total = say.sum(dim=1, keepdim=True).clamp(min=torch.finfo(say.dtype).tiny)
             yield labels, (say / total).expand_as(labels)
+
+
+def _leader(shares: Tensor, found: Neighbours, labels: Tensor, counts: Tensor) -> Tensor:
+    """The largest of shares [m, Q, K]; among equals, the class of the nearest row that `counts`."""
+    squares = found.squares[..., None].where(counts, torch.inf)
+    nearest = squares.new_full((len(labels), shares.shape[2], labels.shape[2]), torch.inf)
+    nearest = nearest.scatter_reduce_(1, labels, squares, "amin").permute(2, 0, 1)
+    nearest = nearest.where(tied_for_first(shares), torch.inf)
+    return (nearest <= nearest.amin(dim=-1, keepdim=True) + found.slack).byte().max(dim=-1).indices
 
 
 def cost(recipes: Sequence[KNN], n_members: int) -> float:
@@ -125,14 +134,11 @@ def try_recipes(
     recipes: Sequence[KNN], tasks: Sequence[Task], tests: Sequence[Query], runtime: Runtime
 ) -> list[Tensor]:
     """Every k is a prefix of one neighbour list."""
-    largest = max(recipe.k for recipe in recipes)
-    labels = []
+    ks, labels = np.array([recipe.k for recipe in recipes]), []
+    values = runtime.place(ks)
     for done, (member, test) in enumerate(zip(fit(tasks, runtime), tests, strict=True), start=1):
-        parts = [
-            torch.cat([member.vote(found, recipe.k, runtime).labels for recipe in recipes])
-            for found in search(member.X, test, largest, runtime)
-        ]
-        labels.append(torch.cat(parts, dim=1))
+        blocks_found = search(member.X, test, int(ks.max()), runtime)
+        labels.append(torch.cat([member.vote_at_each(values, found) for found in blocks_found], 1))
         runtime.report(done / len(tasks))
     return labels
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from csens.members.contract import Query
 from csens.runtime import Runtime
@@ -23,23 +24,38 @@ class Neighbours(NamedTuple):
     squares: Tensor  # [Q, L], squared distances
     slack: Tensor  # [Q, 1]; squares this close are equal up to rounding
 
+    def cut(self, k: Tensor, filled: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Where the first k places end, for m values of k or m members; each result is [Q, m].
+
+        Rows before `start` hold a place each. Those from there to `stop` tie, and hold `share`.
+        `filled` [Q, L + 1, m] counts the places taken before each row, where members have copies.
+        """
+        n_queries, length = self.rows.shape
+        last = k.expand(n_queries, -1) - 1 if filled is None else (filled[:, 1:] < k).sum(dim=1)
+        radius = self.squares.gather(1, last.clamp(max=length - 1))
+        start = torch.searchsorted(self.squares, radius - self.slack)
+        stop = torch.searchsorted(self.squares, radius + self.slack, right=True)
+        inside, reached = (
+            (end if filled is None else filled.gather(1, end[:, None])[:, 0]).to(radius.dtype)
+            for end in (start, stop)
+        )
+        return start, stop, ((k - inside) / (reached - inside)).clamp(max=1)
+
     def places(self, k: int, counts: Tensor | None = None) -> Tensor:
-        """How many of the first k places each row holds, [Q, L, m]. Tied rows share.
+        """How many of the first k places each row holds, [Q, L, m].
 
         `counts` [Q, L, m] says how many copies of the row each of m members has; by default, one.
         """
-        if counts is None:
-            radius = self.squares[:, min(k, self.rows.shape[1]) - 1, None]
-        else:
-            last = (counts.cumsum(dim=1) < k).sum(dim=1).clamp(max=self.rows.shape[1] - 1)
-            radius = self.squares.gather(1, last)
-        squares = self.squares[..., None]
-        inside = (squares < (radius - self.slack)[:, None]).to(squares.dtype)
-        tied = (squares <= (radius + self.slack)[:, None]).to(squares.dtype) - inside
-        if counts is not None:
-            inside, tied = inside * counts, tied * counts
-        left = k - inside.sum(dim=1, keepdim=True)
-        return inside.addcmul_(tied, (left / tied.sum(dim=1, keepdim=True)).clamp(max=1))
+        filled = None if counts is None else running_total(counts)
+        start, stop, share = (end[:, None] for end in self.cut(self.rows.new_full((1,), k), filled))
+        column = torch.arange(self.rows.shape[1], device=start.device)[:, None]
+        places = torch.where(column < start, 1, share * (column < stop))
+        return places if counts is None else places * counts
+
+
+def running_total(values: Tensor) -> Tensor:
+    """For [Q, L, m], the sums of the first 0, 1, …, L: [Q, L + 1, m]."""
+    return functional.pad(values.cumsum(dim=1), (0, 0, 1, 0))
 
 
 def search(X: Tensor, query: Query, k: int, runtime: Runtime) -> Iterator[Neighbours]:

@@ -111,7 +111,7 @@ def test_knn_members_vote_on_their_device():
     (members,) = knn.fit([unswitched(KNN(), sample_of(*blobs(), float), 3, key=0)], META)
     squares = torch.zeros(8, 6, dtype=torch.float64, device="meta")
     found = Neighbours(squares.long(), squares, squares[:, :1])
-    assert all(output.is_meta for output in members.vote(found, 5, META))
+    assert all(output.is_meta for output in members.vote(found, META))
 
 
 @pytest.mark.parametrize("base", [MLP(epochs=2), KNN(4)], ids=["mlp", "knn"])
