@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 
 from csens import settings, storage
 from csens.c45 import C45Classifier
-from csens.data.labels import check_weights, encode_labels
+from csens.data.labels import check_weights, encode_labels, unboxed
 from csens.data.schema import Schema, as_table
 from csens.ensemble.diversity import SWITCHING, Diversity
 from csens.ensemble.fitting import Plan, TrainingSet, fit_ensembles
@@ -159,6 +159,10 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
         """Probabilities [Q, K], never 0. A soft vote's have switching's flattening undone."""
         with self._asking(X) as (ensemble, query, runtime):
             return ensemble.proba(query, self.voting, runtime)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, for labels in any form that `fit` takes."""
+        return super().score(X, unboxed(y), sample_weight)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` by the first 1, 2, …, M members."""

@@ -22,7 +22,8 @@ class Rule:
 
     def check(self, name: str, value: Any) -> None:
         if not self.accepts(value):
-            raise InputError(f"{name} must be {self.allowed}; got {value!r}.")
+            given = "it is not set" if value is None else f"got {value!r}"
+            raise InputError(f"{name} must be {self.allowed}; {given}.")
 
 
 def one_of(*choices: str) -> Rule:

@@ -107,6 +107,13 @@ def test_a_dataframe_is_matched_by_name_and_may_bring_surprises(base):
         model.predict(X.drop(columns="colour"))
 
 
+def test_integer_column_names_and_boxed_labels_are_handled_too():
+    X, y = blobs()
+    frame, labels = pd.DataFrame(X), pd.Series(y, dtype=object)
+    model = quick().fit(frame, labels)
+    assert model.score(frame[[3, 1, 0, 2]], labels) == model.score(X, y) > 0.7
+
+
 @BASES
 def test_weights_shift_the_decision(base):
     X, y = blobs(300, inputs=1, classes=2)
@@ -118,11 +125,11 @@ def test_weights_shift_the_decision(base):
     assert (by_class == by_row).all()
 
 
-@pytest.mark.parametrize("base", [MLP(hidden=30, optimizer="adam"), KNN(1)], ids=["mlp", "knn"])
+@pytest.mark.parametrize("base", [MLP(30, optimizer="adam"), KNN(1)], ids=["mlp", "knn"])
 @pytest.mark.parametrize("weight", [1, 5])
 def test_out_of_bag_accuracy_on_random_labels_is_chance(base, weight):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(300, 30)), rng.integers(2, size=300)
+    X, y = rng.normal(size=(300, 100)), rng.integers(2, size=300)
     model = quick(base, n_estimators=60, p_hat=0).fit(X, y, np.full(300, weight))
     assert model.score(X, y) > 0.7
     assert model.oob_score_ == pytest.approx(0.5, abs=0.08)
@@ -156,6 +163,8 @@ X, Y = blobs(20)
         ({}, X, X[:, 0], "continuous"),
         ({}, X, Y[:5], "20 rows, but y has 5"),
         ({}, X, [None, *"ab" * 9, "a"], "no label"),
+        ({}, X, pd.cut(X[:, 0], 2), "holds interval objects"),
+        ({}, pd.DataFrame({"tags": [[1]] * 20}), Y, "'tags' holds lists"),
         ({"p_hat": 1}, X, Y, "p_hat must be a number from 0 up to"),
         ({"voting": "sfot"}, X, Y, "voting must be one of hard, soft"),
         ({"base": MLP(optimizer="adma")}, X, Y, "base.optimizer must be one of sgd, adam"),

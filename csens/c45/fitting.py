@@ -14,6 +14,7 @@ from csens.errors import InputError
 
 # A column with this many categories per row gains much by chance, and would skew the average.
 _MANY_CATEGORIES = 0.3
+_TINY = 1e-4
 
 
 def fit_tree(
@@ -47,8 +48,12 @@ def fit_tree(
     _check_indices(codes, n_categories, labels, n_classes)
     if not weights.all():  # A weightless row must not even supply a threshold.
         codes, labels, weights = codes[weights > 0], labels[weights > 0], weights[weights > 0]
+    # C4.5 never separates values within 1e-5, so columns of tiny numbers are magnified meanwhile.
+    largest = np.fmax.reduce(np.abs(codes[:, n_categories == 0]))
+    exponents = np.zeros(len(n_categories), int)
+    exponents[n_categories == 0] = np.where(largest < _TINY, -np.frexp(largest)[1], 0)
     table = Table(
-        np.require(codes.T, float, ["C", "W"]),
+        np.require((np.ldexp(codes, exponents) if exponents.any() else codes).T, float, ["C", "W"]),
         n_categories.astype(np.int64),
         labels.astype(np.int64),
         int(n_classes),
@@ -61,7 +66,10 @@ def fit_tree(
     tree = grow(table, orders, averaged, everyone, float(min_branch_weight))
     if confidence is not None:
         prune(tree, table, everyone, float(confidence), -NormalDist().inv_cdf(confidence))
-    return _reachable(tree)
+    tree = _reachable(tree)
+    tests = tree.n_branches > 0
+    tree.threshold[tests] = np.ldexp(tree.threshold[tests], -exponents[tree.column[tests]])
+    return tree
 
 
 def _reachable(tree: Tree) -> Tree:

@@ -8,6 +8,7 @@ from csens.compiling import inlined
 
 TOLERANCE = 1e-6
 """Weights, gains and values closer than this are equal, so that rounding decides no tie."""
+_TINY_TOLERANCE = 1e-3  # Relative, for thresholds that TOLERANCE would dwarf.
 
 
 class Tree(NamedTuple):
@@ -36,7 +37,9 @@ class Tree(NamedTuple):
 @inlined
 def branch_of(value: float, threshold: float) -> int:
     """The branch that a known value takes."""
-    return int(value) if np.isnan(threshold) else int(value - threshold >= TOLERANCE)
+    if np.isnan(threshold):
+        return int(value)
+    return int(value - threshold > min(TOLERANCE, _TINY_TOLERANCE * abs(threshold)))
 
 
 @inlined

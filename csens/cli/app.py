@@ -27,6 +27,10 @@ EXPECTED_ERRORS = (InputError, OSError, MemoryError)
 
 def launch(name: str, job: Callable[[DictConfig], Any], known: Mapping[str, Any]) -> None:
     """Run `job` on conf/<name>.yaml. `known` holds the options, for wording a mistake."""
+    for argument in sys.argv[1:]:
+        key = argument.lstrip("-").partition("=")[0].replace("-", "_")
+        if argument.startswith("--") and key.partition(".")[0] in known:
+            raise InputError(f"Write options as name=value: {key}=…, not {argument}.")
     sys.argv[1:] = quote_arguments(sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise rather than print.
     with _reworded(known):
@@ -53,7 +57,9 @@ def plain_errors() -> Iterator[None]:
 
 
 def fail(error: BaseException) -> NoReturn:
-    sys.exit(f"Error: {one_line(error)}")
+    is_default_folder = str(getattr(error, "filename", "")).startswith(("outputs", "multirun"))
+    hint = ". Choose another folder with hydra.run.dir or hydra.sweep.dir." * is_default_folder
+    sys.exit(f"Error: {one_line(error)}{hint}")
 
 
 def one_line(error: BaseException) -> str:

@@ -19,6 +19,9 @@ def quote_arguments(arguments: Sequence[str]) -> list[str]:
     sweeps = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(arguments))
     # argparse takes overrides only as one unbroken run, so -m may not stand among them.
     ordered = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
+    if sweeps and any(argument.startswith("base=") and "," in argument for argument in arguments):
+        # Hydra refuses base.hidden in the jobs whose base has none, unless told to add it.
+        ordered = ["++" * argument.startswith("base.") + argument for argument in ordered]
     return [_quote_argument(argument, sweeps) for argument in ordered]
 
 
@@ -29,7 +32,7 @@ def unknown_option(name: str, known: Mapping[str, Any]) -> str:
         (f"{group}.", list(section)) if isinstance(section, Mapping) else ("", list(known))
     )
     if prefix and leaf in names:
-        return f"{name} is not an option of this {group}; --help lists those that are."
+        return f"{name} is not an option of this {group}; `{group}=… --help` lists those that are."
     close = difflib.get_close_matches(leaf if prefix else name, names, n=1)
     hint = f" Did you mean {prefix}{close[0]}?" if close else ""
     return f"Unknown option {name}.{hint} Options: {', '.join(prefix + n for n in names)}."

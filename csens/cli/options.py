@@ -17,6 +17,8 @@ from csens.members.recipes import RECIPES, Recipe
 from csens.rules import NONE, TEXT, Rule, check_options, one_of, option, whole
 from csens.study.design import Design
 
+MODEL = "model.safetensors"
+
 DATASET = Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}")
 TARGET = TEXT | whole(1) | NONE
 PATH = Rule(TEXT.accepts, "a file's path")
@@ -77,11 +79,11 @@ class TrainOptions:
     single_curves: int  # How many members get their own curves in TensorBoard.
 
     @classmethod
-    def parse(cls, config: DictConfig) -> Self:
+    def parse(cls, config: DictConfig, in_sweep: bool = False) -> Self:
         given = plain(config, TRAIN_OPTIONS)
         DATASET.check("dataset", given["dataset"])
         TARGET.check("target", given["target"])
-        design = Design(_candidates(given["base"]), **pick(given, Design))
+        design = Design(_candidates(given["base"], in_sweep), **pick(given, Design))
         singles = given["tensorboard"]["members"]
         _SINGLES.check("tensorboard.members", singles)
         return cls(
@@ -142,10 +144,12 @@ def pick(given: Mapping[str, Any], kind: type) -> dict[str, Any]:
     return {name: given[name] for name in defaults(kind)}
 
 
-def _candidates(base: dict[str, Any]) -> tuple[Recipe, ...]:
+def _candidates(base: dict[str, Any], in_sweep: bool) -> tuple[Recipe, ...]:
     """Every combination of the options that were given as lists."""
     one_of(*RECIPES).check("base", base["name"])
     recipe = RECIPES[base.pop("name")]
+    if in_sweep:  # Over member types, each takes the options that are its own.
+        base = {name: value for name, value in base.items() if name in defaults(recipe)}
     grid = {name: value if isinstance(value, list) else [value] for name, value in base.items()}
     for name, values in grid.items():
         if name not in defaults(recipe):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from csens.cli.console import say
-from csens.cli.options import PredictOptions
+from csens.cli.options import MODEL, PredictOptions
 from csens.cli.reading import as_typed
 from csens.data.files import check_writable_format, read_cases, write_table
 from csens.data.files.wording import counted
@@ -16,6 +16,7 @@ from csens.runtime import Runtime
 
 def predict(options: PredictOptions) -> None:
     model, data, output = map(as_typed, (options.model, options.data, options.output))
+    model = model / MODEL if model.is_dir() else model
     output = output.resolve()  # As the writer will.
     for source in data, model:
         if output.exists() and source.exists() and output.samefile(source):

@@ -31,7 +31,8 @@ class Preflight(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         try:
             jobs = [
-                TrainOptions.parse(compose("train", own, TRAIN_OPTIONS)) for own in _expand(config)
+                TrainOptions.parse(compose("train", own, TRAIN_OPTIONS), in_sweep=True)
+                for own in _expand(config)
             ]
             if (
                 "submitit" not in config.hydra.launcher._target_

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 from hydra.utils import get_original_cwd
 
 from csens.data import bundled
@@ -13,6 +14,7 @@ from csens.data.options import ReadOptions
 from csens.data.schema import Schema
 
 _MOST_CLASSES_SHOWN = 10
+_FEW_REPEATS = 0.02
 
 
 def as_typed(path: str) -> Path:
@@ -36,4 +38,12 @@ def describe(dataset: Dataset, schema: Schema) -> str:
         lines.append(f"{counted(len(names), f'{kind} column')}: {listed(names)}")
     if missing := int(dataset.features.isna().sum().sum()):
         lines.append(counted(missing, "missing value"))
+    repeats = int(
+        pd.util.hash_pandas_object(dataset.features.set_index(dataset.labels)).duplicated().sum()
+    )
+    if repeats > _FEW_REPEATS * len(dataset.labels):
+        lines.append(
+            f"{counted(repeats, 'row')} equal an earlier row, and count as separate cases. If they "
+            "are copies, remove them: the error will otherwise come out too low."
+        )
     return "\n  ".join([*lines, *dataset.notes])

@@ -56,7 +56,9 @@ def fingerprint(*facts: Any) -> str:
 
 def job_name(overrides: Iterable[str]) -> str:
     """A folder name such as base=mlp,dataset=glass,p_hat=0.2."""
-    exact = ",".join(sorted(line for line in overrides if not line.startswith("n_jobs=")))
+    exact = ",".join(
+        sorted(line.lstrip("+") for line in overrides if not line.startswith("n_jobs="))
+    )
     exact = re.sub(r"'([\w.-]+)'", r"\1", exact)
     safe = re.sub(r"[^\w=,.+-]+", "_", re.sub(r"=[^,]*[/\\]", "=", exact).replace("'", "")).lstrip(
         "."

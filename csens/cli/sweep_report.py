@@ -19,6 +19,7 @@ from csens.study.report import CURVES
 from csens.study.summary import MEASURES
 
 _ALWAYS_SHOWN = ["dataset", "base", "p_hat"]
+_LONGEST_TITLE = 80
 _ERRORS = [f"{name}_error" for name in MEASURES]
 _RESULTS = [*_ERRORS, *(f"{name}_sd" for name in _ERRORS), "balanced_accuracy"]
 
@@ -85,8 +86,8 @@ def _draw(folder: Path, finished: Sequence[Outcome], varied: Sequence[str]) -> l
         )
     names: list[str] = []
     for dataset, by_base in by_dataset.items():
-        title = Path(dataset).stem
-        name = "error_vs_size_" + re.sub(r"\W+", "_", title)
+        stem = Path(dataset).stem
+        name = "error_vs_size_" + re.sub(r"\W+", "_", stem)
         names.append(f"{name}_{len(names) + 1}.png" if f"{name}.png" in names else f"{name}.png")
-        draw_error_by_size(folder / names[-1], title, by_base)
+        draw_error_by_size(folder / names[-1], dataset[-_LONGEST_TITLE:], by_base)
     return names

@@ -39,7 +39,8 @@ def run_job(config: DictConfig) -> float:
     """Return the error of the chosen vote, for sweepers that optimise."""
     from csens.cli.train_job import train
 
-    options, hydra = TrainOptions.parse(config), HydraConfig.get()
+    hydra = HydraConfig.get()
+    options = TrainOptions.parse(config, in_sweep=hydra.mode == RunMode.MULTIRUN)
     folder = Path(hydra.runtime.output_dir)
     if hydra.mode != RunMode.MULTIRUN:
         with plain_errors():

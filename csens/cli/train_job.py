@@ -9,7 +9,7 @@ from typing import Any
 
 from csens import __version__
 from csens.cli.console import percent, progress_report, say, show_table
-from csens.cli.options import TrainOptions, defaults
+from csens.cli.options import MODEL, TrainOptions, defaults
 from csens.cli.reading import describe, read_source
 from csens.cli.sweep import Sweep, fingerprint
 from csens.data.dataset import Dataset
@@ -27,7 +27,6 @@ from csens.study.summary import summarise
 from csens.study.suspects import find_suspects
 
 SUMMARY = "summary.json"
-MODEL = "model.safetensors"
 SUSPECTS = "suspect_labels.csv"
 # The groundwork is the same whatever these are.
 _ENSEMBLE_OPTIONS = ("p_hat", "n_estimators", "voting", *defaults(Diversity))
@@ -134,6 +133,8 @@ def _show(summary: Mapping[str, Any], design: Design, folder: Path) -> None:
         picks = ", ".join(f"{value}" + f" (x{n})" * (n > 1) for value, n in counts.most_common())
         by_fold = f"{picks} in the folds; " * (n_folds > 1)
         say(f"Selected {name}: {by_fold}{summary['final_selection'][name]} for the saved model.")
+    if (tested := summary["tested_rows"]) < summary["data"]["rows"]:
+        say(f"These errors are for {tested:,} rows: no member held out the others.")
     if count := summary["suspect_labels"]:
         say(f"Labels that look wrong: {count}, listed in {SUSPECTS}.")
     seconds = summary["timings"]["total"]

@@ -15,20 +15,32 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, in the labels' own type, and each row's index into them."""
     if y is None:
         raise InputError("Fitting requires y to be passed, but the target y is None.")
-    labels = column_or_1d(np.asarray(y), warn=True)
+    labels = column_or_1d(unboxed(y), warn=True)
     if len(labels) != n_rows:
         raise InputError(f"X has {n_rows} rows, but y has {len(labels)} labels.")
     if missing := int(pd.isna(labels).sum()):
         raise InputError(f"y contains NaN: {missing} row(s) have no label. Leave them out.")
-    if labels.dtype == object and dtypes.infer_dtype(labels) in ("boolean", "integer"):
-        labels = np.array(labels.tolist())  # What pandas leaves after dropping missing labels.
-    if labels.dtype == object and dtypes.infer_dtype(labels).startswith("mixed"):
-        raise InputError("Unknown label type: y mixes types. Make all labels text, or all numbers.")
+    if labels.dtype == object and (kind := dtypes.infer_dtype(labels)) != "string":
+        raise InputError(
+            f"Unknown label type: y holds {kind} objects. Make the labels all text or all "
+            "integers, as with astype(str)."
+        )
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise InputError("Input y contains infinity, which is not a label.")
     codes, classes = pd.factorize(labels, sort=True)
     check_classification_targets(classes[:20] if classes.dtype.kind != "f" else labels)
     return classes.astype(labels.dtype), codes
+
+
+def unboxed(y: Any) -> np.ndarray:
+    """Labels as an array. pandas leaves integers and booleans as objects after `dropna`."""
+    labels = np.asarray(y)
+    if labels.dtype == object and dtypes.infer_dtype(labels.ravel(), False) in (
+        "boolean",
+        "integer",
+    ):
+        return np.array(labels.tolist())
+    return labels
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -32,7 +32,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns of a training table. `named` tables are matched by name, others by position."""
+    """The columns of a training table.
+
+    Another table is matched by name if it has all the names. Failing that it is matched by
+    position, unless both have names in text.
+    """
 
     columns: tuple[Column, ...]
     named: bool
@@ -42,8 +46,8 @@ class Schema:
         table = as_table(X)
         if isinstance(table, np.ndarray):
             return cls(tuple(Column(f"x{i}") for i in range(table.shape[1])), named=False)
-        named = _has_names(table)
-        names = list(table.columns) if named else [f"x{i}" for i in range(table.shape[1])]
+        named = all(isinstance(label, str) for label in table.columns)
+        names = list(map(str, table.columns))
         _refuse_repeats(names)
         return cls(tuple(_describe(name, table.iloc[:, i]) for i, name in enumerate(names)), named)
 
@@ -82,14 +86,15 @@ class Schema:
         return codes
 
     def _align(self, table: Table, owner: str) -> Table:
-        if self.named and isinstance(table, pd.DataFrame) and not _has_default_names(table):
-            present = list(table.columns)
+        if isinstance(table, pd.DataFrame):
+            present = list(map(str, table.columns))
             if present == self.names:
                 return table
-            if missing := [name for name in self.names if name not in present]:
+            if not (missing := sorted(set(self.names) - set(present))):
+                _refuse_repeats([name for name in present if name in self.names])
+                return table.set_axis(present, axis="columns")[self.names]
+            if self.named and any(isinstance(label, str) for label in table.columns):
                 raise InputError(f"Missing column(s): {', '.join(map(repr, missing))}.")
-            _refuse_repeats([name for name in present if name in self.names])
-            return table[self.names]
         if table.shape[1] != len(self.columns):
             raise InputError(
                 f"X has {table.shape[1]} features, but {owner} is expecting "
@@ -122,14 +127,6 @@ def category_name(value: Any) -> str:
     return str(value)
 
 
-def _has_names(frame: pd.DataFrame) -> bool:
-    return all(isinstance(name, str) for name in frame.columns)
-
-
-def _has_default_names(frame: pd.DataFrame) -> bool:
-    return not any(isinstance(name, str) for name in frame.columns)
-
-
 def _refuse_repeats(names: list[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
@@ -151,6 +148,8 @@ def _describe(name: str, values: pd.Series) -> Column:
     known = values.dropna()
     if dtypes.infer_dtype(known) in ("datetime64", "datetime", "date"):
         return Column(name, "date")
+    if known.dtype == object and known.map(lambda cell: isinstance(cell, list | set)).any():
+        raise InputError(f"Column {name!r} holds lists; each cell must be one value.")
     numbers = pd.to_numeric(known, errors="coerce")
     has_typos = numbers.notna().mean() >= _NUMERIC_SHARE and numbers.nunique() >= _NUMERIC_VARIETY
     if numbers.notna().all() or has_typos:  # `codes` then names the first typo.

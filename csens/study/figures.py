@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from csens.files import replacing
@@ -22,7 +23,11 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "font.size": 10,
+    "lines.linewidth": 1.3,
 }
+_LINE_STYLES = ("-", ":", "-.")
+_BASELINE: Any = {"color": "black", "linestyle": "--", "linewidth": 1}
+_LEGEND_CHARACTERS = 125
 _MEMBER_NAMES = {"mlp": "MLP", "knn": "k-NN", "c45": "C4.5", "svm": "SVM"}
 _MOST_ANNOTATED_CLASSES = 15
 _MOST_NAMED_CLASSES = 60
@@ -35,20 +40,21 @@ Curves = Mapping[str, pd.DataFrame]
 def draw_error_by_size(path: Path, title: str, by_base: Mapping[str, Curves]) -> None:
     """The thesis's figure: a row of panels for each member type, a column for each vote."""
     labels = list(dict.fromkeys(label for curves in by_base.values() for label in curves))
-    colours = {label: f"C{i}" for i, label in enumerate(labels)}
-    with saved_figure(path, 11, 1 + 3.4 * len(by_base)) as figure:
+    styles: dict[str, Any] = {
+        label: {"color": f"C{i}", "linestyle": _LINE_STYLES[i // 10 % len(_LINE_STYLES)]}
+        for i, label in enumerate(labels)
+    }
+    columns = max(1, min(6, _LEGEND_CHARACTERS // max(len(label) + 6 for label in labels)))
+    legend_height = 0.22 * (len(labels) // columns + 1)
+    with saved_figure(path, 11, 0.8 + 3.4 * len(by_base) + legend_height) as figure:
         grid = figure.subplots(len(by_base), len(VOTINGS), sharey="row", squeeze=False)
         for row, (base, curves) in zip(grid, by_base.items(), strict=True):
             for axes, voting in zip(row, VOTINGS, strict=True):
-                _panel(axes, curves, voting, colours)
+                _panel(axes, curves, voting, styles)
                 axes.set_title(f"{_MEMBER_NAMES.get(base, base.title())} members, {voting} vote")
             row[0].set_ylabel("Test error")
-        lines = {str(line.get_label()): line for axes in grid.flat for line in axes.lines}
-        names = sorted(lines, key=lambda name: name not in colours)
-        columns = max(1, min(6, 110 // max(len(name) + 6 for name in names)))
-        figure.legend(
-            [lines[name] for name in names], names, loc="outside lower center", ncols=columns
-        )
+        keys = [Line2D([], [], **style) for style in (*styles.values(), _BASELINE)]
+        figure.legend(keys, [*labels, "baseline"], loc="outside lower center", ncols=columns)
         figure.suptitle(title, fontweight="bold")
 
 
@@ -56,7 +62,7 @@ def draw_confusion(path: Path, title: str, counts: np.ndarray, classes: Sequence
     n_classes = len(classes)
     names = [c if len(c) <= _LONGEST_NAME else f"{c[: _LONGEST_NAME - 1]}…" for c in classes]
     side = min(12, 3.5 + 0.35 * n_classes + 0.05 * max(map(len, names)))
-    with saved_figure(path, side + 1.5, side) as figure:
+    with saved_figure(path, side + 2, side) as figure:
         axes = figure.subplots()
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -76,16 +82,16 @@ def draw_confusion(path: Path, title: str, counts: np.ndarray, classes: Sequence
                 axes.text(predicted, true, str(count), ha="center", va="center", color=colour)
 
 
-def _panel(axes: Axes, curves: Curves, voting: str, colours: Mapping[str, str]) -> None:
+def _panel(axes: Axes, curves: Curves, voting: str, styles: Mapping[str, Any]) -> None:
+    baselines: dict[float, Any] = {}
     for label, curve in curves.items():
-        axes.plot(
-            curve["n_estimators"], curve[f"{voting}_error"], label=label, color=colours[label],
-            linewidth=1.3, marker="o" if len(curve) == 1 else "",
-        )  # fmt: skip
-    for baseline in {curve["baseline_error"].iloc[0] for curve in curves.values()}:
-        axes.axhline(baseline, color="black", linestyle="--", linewidth=1, label="baseline")
+        marker = "o" if len(curve) == 1 else ""
+        axes.plot(curve["n_estimators"], curve[f"{voting}_error"], marker=marker, **styles[label])
+        baselines.setdefault(curve["baseline_error"].iloc[0], styles[label]["color"])
+    for error, colour in baselines.items():  # Several take the colours of their first lines.
+        axes.axhline(error, **_BASELINE | ({"color": colour} if len(baselines) > 1 else {}))
     axes.set_xlabel("Members")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.25)
 

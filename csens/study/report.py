@@ -22,7 +22,8 @@ def write_report(
     how = "out of bag" if options["evaluate"] == "oob" else "cross-validated"
     title = f"{summary['dataset']}, {how}"
     write_table(curves, folder / CURVES)
-    line = {f"p̂ = {options['p_hat']:g}": curves}
+    method = options["diversity"] + " with pre-emphasis" * options["emphasis"]
+    line = {f"{method}, p̂ = {options['p_hat']:g}": curves}
     figures.draw_error_by_size(folder / "error_vs_size.png", title, {options["base"]: line})
 
     classes = [str(label) for label in result.model.classes]

@@ -33,6 +33,7 @@ def summarise(result: Result, design: Design, runtime: Runtime) -> dict[str, Any
         **{f"{name}_error_sd": _spread(errors) for name, errors in by_fold.items()},
         "balanced_accuracy": balanced[design.voting],
         **{f"{voting}_balanced_accuracy": value for voting, value in balanced.items()},
+        "tested_rows": int(result.scores.confusions["soft"].sum()) // design.repeats,
         "fold_errors": {name: errors.tolist() for name, errors in by_fold.items()},
         "selections": [asdict(recipe) for recipe in result.selections],
         "final_selection": asdict(result.model.recipe),

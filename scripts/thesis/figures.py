@@ -27,16 +27,19 @@ def draw_panels(path: Path, name: str, runs: pd.DataFrame) -> None:
 def draw_proportions(path: Path, members: int) -> None:
     """Where each class's rows end up, averaged over the members' real switched labels."""
     with saved_figure(path, 12, 6) as figure:
-        for part, (name, kind) in zip(figure.subfigures(2), _EXAMPLES.items(), strict=True):
+        for part, (name, kind) in zip(
+            figure.subfigures(2, squeeze=False).flat, _EXAMPLES.items(), strict=True
+        ):
             problem = Problem.of(read_dataset(name))
             y, classes = problem.y.astype(np.int16), np.arange(len(problem.classes))
             row = part.subplots(1, len(P_HATS), sharey=True)
             for axes, p_hat in zip(row, P_HATS, strict=True):
-                labels, bottom = switch_labels(y, len(classes), p_hat, members, key=0), 0
+                labels = switch_labels(y, len(classes), p_hat, members, key=0)
+                bottom = np.zeros(len(classes))
                 for new in classes:
                     shares = np.bincount(y, (labels == new).mean(axis=0)) / len(y)
                     axes.bar(classes + 1, shares, bottom=bottom, label=str(new + 1))
-                    bottom += shares
+                    bottom = bottom + shares
                 axes.set(title=f"p̂ = {p_hat:g}", xlabel="Original class", xticks=classes + 1)
             row[0].set_ylabel("Share of all rows")
             row[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

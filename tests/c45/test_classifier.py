@@ -99,3 +99,12 @@ def test_a_tree_deeper_than_the_recursion_limit():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=f"^{next(iter(setting))} must be"):
         C45Classifier(**setting).fit([[0], [1]], [0, 1])
+
+
+def test_a_column_of_tiny_numbers_splits_as_it_would_in_larger_units():
+    rng = np.random.default_rng(0)
+    X, test = rng.uniform(1, 7, size=(2, 200, 2)).round(2)
+    y = (X.sum(axis=1) > 8).astype(int)
+    expected = C45Classifier().fit(X, y).predict(test)
+    assert 0.3 < expected.mean() < 0.7
+    assert (C45Classifier().fit(X * 2.0**-40, y).predict(test * 2.0**-40) == expected).all()

@@ -30,7 +30,7 @@ def test_from_a_spreadsheet_to_predictions_in_two_commands(command):
     trained = command(
         "train", "dataset=cases.xlsx", "target=diagnosis", "n_estimators=20", "hydra.run.dir=run"
     )
-    predicted = command("predict", "model=run/model.safetensors", "data=new.csv", "output=out.csv")
+    predicted = command("predict", "model=run", "data=new.csv", "output=out.csv")
 
     assert not trained.failed, trained.err
     assert not predicted.failed, predicted.err
@@ -66,6 +66,11 @@ def test_a_marker_for_missing_values_is_remembered_from_training(command):
     command("predict", MODEL, "data=cases.csv")
     expected = csens.load("model.safetensors").predict_proba(X)
     np.testing.assert_allclose(pd.read_csv("predictions.csv").filter(like="probability"), expected)
+
+
+def test_an_empty_row_among_the_cases_is_named(command, model):
+    Path("new.csv").write_text("size,colour,smoker\n1,red,True\n,,\n2,blue,False\n\n")
+    assert "Left out 1 empty row, at 3." in command("predict", MODEL, "data=new.csv").out
 
 
 def test_an_earlier_output_can_be_the_input(command, model):

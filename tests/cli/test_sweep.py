@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
@@ -56,6 +57,29 @@ def test_jobs_share_their_groundwork_and_equal_single_runs(command, count_calls)
         ).hparams
         columns.add(frozenset((name, value.WhichOneof("kind")) for name, value in hparams.items()))
     assert len(columns) == 1
+
+
+def test_in_a_sweep_over_member_types_each_takes_its_own_options(command):
+    result = command("train", "base=mlp,knn", "base.hidden=4", "base.epochs=5", "base.k=7", *SWEEP)
+    assert not result.failed, result.err
+    knn, mlp = (
+        read_json(path)["final_selection"] for path in sorted(Path("sweep").glob("*/summary.json"))
+    )
+    assert (knn, mlp["hidden"]) == ({"k": 7}, 4)
+    assert (
+        "Did you mean base.hidden" in command("train", "base=mlp,knn", "base.hiden=4", *SWEEP).err
+    )
+
+
+@pytest.mark.filterwarnings("error:constrained_layout")
+def test_a_figure_has_room_for_many_long_labels(command):
+    varied = (
+        "diversity=switching,flipping,bagging",
+        "voting=soft,hard",
+        "class_weight=null,balanced",
+    )
+    assert not command("train", "base=knn", "base.k=3", *varied, *SWEEP).failed
+    assert Image.open("sweep/error_vs_size_glass.png").height > 600
 
 
 def test_failed_jobs_are_all_reported_and_lose_nothing_else(command):

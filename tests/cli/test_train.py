@@ -95,6 +95,7 @@ def test_each_member_type_and_method_learns_and_is_saved(command, wine, options)
         ("backend=jax", "backend must be one of auto, numba, torch, triton"),
         ("p_hat=0,0.2", "add -m"),
         ("glass", "name=value"),
+        ("--p-hat 0.2", "name=value: p_hat="),
         ("read=3", "read is a group of options"),
         ("target=nope", "nope"),
         ("base.learning_rate=1e30", "diverged"),
@@ -139,6 +140,16 @@ def test_awkward_names_and_labels_stay_text(command, name):
     suspects = pd.read_csv("run/suspect_labels.csv").set_index("row")
     line = np.flatnonzero(X["colour"] == "red")[0] + 2
     assert suspects.loc[line, ["label", "likelier_label"]].tolist() == ["'=1+1", "$x_$"]
+
+
+def test_a_run_says_what_would_make_its_estimate_mislead(command):
+    X, y = mixed_table(30)
+    twice = pd.concat([X.assign(label=y)] * 2)
+    twice.to_csv("twice.csv", index=False)
+    options = "base.hidden=3", "base.epochs=3", "evaluate=oob", "n_estimators=1"
+    result = command("train", "dataset=twice.csv", *options)
+    assert f"{twice.duplicated().sum()} rows equal an earlier row" in result.out
+    assert "These errors are for 12 rows" in result.out
 
 
 def test_a_log_gets_progress_lines_with_the_time_left(monkeypatch, capsys):

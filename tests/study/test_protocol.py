@@ -144,3 +144,9 @@ def test_corrupted_labels_are_the_suspects(wine):
     assert (
         suspects["likelier_probability"] - suspects["label_probability"]
     ).is_monotonic_decreasing
+
+
+def test_a_rare_class_is_not_suspect_for_being_rare():
+    y = np.array([0] * 18 + [1] * 4)
+    second = np.array([0.1] * 18 + [0.3, 0.25, 0.3, 0.01])
+    assert find_suspects(np.c_[1 - second, second], y, np.arange(2)).index.tolist() == [21]

@@ -16,6 +16,7 @@ _ROWS_FOR_COUNTING = 4
 _ROWS_FOR_UNIQUE = 10
 _ROWS_FOR_SORTED = 20
 _GAP_ALLOWANCE = 1.25
+_MANY_IDS = 20  # Fewer, such as a ward_id, are a category. More name patients or the like.
 
 
 def is_text_identifier(cells: Cells) -> bool:
@@ -24,16 +25,16 @@ def is_text_identifier(cells: Cells) -> bool:
     return has_evidence and distinct >= _UNIQUE_SHARE * cells.counts.sum() > 0
 
 
-def is_numeric_identifier(name: str, numbers: np.ndarray, *, is_first: bool) -> bool:
+def is_numeric_identifier(name: str, numbers: np.ndarray) -> bool:
     if (numbers != np.round(numbers))[~np.isnan(numbers)].any():
         return False
     count = len(numbers)
     if _NAME.fullmatch(name):
-        return len(np.unique(numbers)) >= _UNIQUE_SHARE * count
+        return len(np.unique(numbers)) >= min(_UNIQUE_SHARE * count, _MANY_IDS)
     steps = np.diff(numbers)
     if count >= _ROWS_FOR_COUNTING and numbers[0] in (0, 1) and (steps == 1).all():
         return True
-    if count >= _ROWS_FOR_SORTED and is_first and (steps > 0).all():
+    if count >= _ROWS_FOR_SORTED and ((steps > 0).all() or (steps < 0).all()):
         return True
     # A counter, perhaps after sorting the rows or deleting a few.
     is_dense = count - 1 <= np.ptp(numbers) < _GAP_ALLOWANCE * count

@@ -34,6 +34,7 @@ def read_table(path: Path, options: ReadOptions, schema: Schema | None = None) -
     notes = list(grid.notes)
     included = ~grid.rows_equal_to(repeat(""))
     _require_rows(path.name, included)
+    blank = grid.rows[~included]
     names = grid.names
     if names is None:
         included &= grid.rows > (options.skip or 0)
@@ -61,6 +62,10 @@ def read_table(path: Path, options: ReadOptions, schema: Schema | None = None) -
             notes += _exclude_header(grid, included, names)
         _require_rows(path.name, included)
         columns = _name_columns(path.name, grid, included, names[:width])
+    first, last = grid.rows[included][[0, -1]]
+    # Predictions pasted beside such a file would not line up.
+    if schema and (gaps := blank[(first < blank) & (blank < last)].tolist()):
+        notes.append(f"Left out {counted(len(gaps), 'empty row')}, at {listed(gaps)}.")
     return Table(path.name, grid, columns, included, names is not None, options, tuple(notes))
 
 

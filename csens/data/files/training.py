@@ -134,7 +134,6 @@ def _guess_feature(table: Table, cells: Cells, is_kept: bool, notes: list[str]) 
         if not is_meant_as_numbers(cells):
             return None if is_identifier else read_categories(cells, options.merge_spellings, notes)
         numbers = read_numbers(cells, table.notation)
-    is_first = cells.name == next(iter(table.columns))
-    if not is_kept and identifiers.is_numeric_identifier(cells.name, numbers, is_first=is_first):
+    if not is_kept and identifiers.is_numeric_identifier(cells.name, numbers):
         return None
     return numbers

@@ -133,6 +133,15 @@ def test_identifiers_are_left_out_with_a_word(beside, name, values):
     assert beside(name, values, keep=1).features.shape[1] == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("MRN", np.arange(40) ** 2), ("case", range(900, 780, -3)), ("id", np.arange(40) * 3 // 4)],
+)
+def test_identifiers_are_found_in_any_place_and_despite_repeats(save, name, values):
+    lines = [f"{i * 7 % 11}.5,{value},{'ab'[i // 20]}" for i, value in enumerate(values)]
+    assert list(read_dataset(save(f"u,{name},class", *lines)).features) == ["u"]
+
+
 def test_a_letter_in_an_identifier_is_not_a_typo(beside):
     assert list(beside("patient_id", [*range(20), "7b"]).features) == ["y"]
 
