@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types as dtypes
 
+from csens.data.files.cells import matching
 from csens.data.files.spelling import FORMULA_STARTS
 from csens.errors import InputError
 from csens.files import replacing
@@ -52,8 +55,11 @@ def _guarded(values: pd.Series) -> pd.Series:
     if values.dtype.kind in "biufmM":
         return values
     texts = values.astype("string[pyarrow]")
-    starts = texts.str.match(rf"\s*[{re.escape(FORMULA_STARTS)}]", na=False)
-    return texts.mask(starts & ~texts.str.fullmatch(_HARMLESS, na=False), "'" + texts)
+    # Arrow's own patterns: pandas would run these in Python, cell by cell.
+    cells = pa.array(texts.fillna(""))
+    starts = np.array(matching(cells, rf"^[\s\pZ]*[{re.escape(FORMULA_STARTS)}]"))
+    starts[starts] = ~matching(cells.filter(starts), f"^(?:{_HARMLESS})$")
+    return texts.mask(starts, "'" + texts) if starts.any() else texts
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:

@@ -42,7 +42,7 @@ def obstacle(shape: Shape, device: torch.device) -> str | None:
 
 def configuration(shape: Shape, rule: StepRule) -> dict[str, Any]:
     """All that the kernel is compiled for."""
-    wide = _padded(shape)
+    wide = _padded(shape, rule)
     # Adam, and summing a batch over tiles, each take the registers that a larger tile needs.
     tile = 32 if 16 < rule.batch_size <= 32 and not rule.adam else 16
     return {
@@ -52,7 +52,7 @@ def configuration(shape: Shape, rule: StepRule) -> dict[str, Any]:
         "ADAM": rule.adam,
         "TILE": tile,
         "ONE_TILE": rule.batch_size <= tile,
-        "num_warps": min(8, wide.hidden // 16),
+        "num_warps": wide.hidden // 16,
         "num_stages": 1,
     }
 
@@ -63,7 +63,7 @@ def epochs_per_leg(n_active: int, n_train: int, shape: Shape, runtime: Runtime) 
 
 
 def advance(stack: Stack, leg: Leg, shape: Shape, rule: StepRule, runtime: Runtime) -> None:
-    wide = _padded(shape)
+    wide = _padded(shape, rule)
     positions = runtime.place(shape.positions_in(wide))
     parts = stack.weights[:, None], stack.best_weights[:, None], stack.moments
     narrow = torch.cat(parts, dim=1)
@@ -98,10 +98,13 @@ def _launching(device: torch.device) -> Iterator[None]:
         notice.cancel()
 
 
-def _padded(shape: Shape) -> Shape:
+def _padded(shape: Shape, rule: StepRule) -> Shape:
     """Whole strips of inputs, the bias among them. Else powers of two, from `tl.dot`'s least."""
     inputs = triton.cdiv(shape.inputs + 1, STRIP.value) * STRIP.value
-    return Shape(inputs - 1, *(max(16, triton.next_power_of_2(size)) for size in shape[1:]))
+    hidden, classes = (max(16, triton.next_power_of_2(size)) for size in shape[1:])
+    if rule.adam and inputs > 32:  # Sixteen units make one warp, which Adam would just overflow.
+        hidden = max(hidden, 32)
+    return Shape(inputs - 1, hidden, classes)
 
 
 def _as_halves(X: Tensor, inputs: int) -> Tensor:
