@@ -27,8 +27,9 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         )
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise InputError("Input y contains infinity, which is not a label.")
+    if labels.dtype.kind not in "biuUO":  # Floats pass only if they are whole.
+        check_classification_targets(labels)
     codes, classes = pd.factorize(labels, sort=True)
-    check_classification_targets(classes[:20] if classes.dtype.kind != "f" else labels)
     return classes.astype(labels.dtype), codes
 
 

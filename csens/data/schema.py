@@ -49,7 +49,7 @@ class Schema:
         named = all(isinstance(label, str) for label in table.columns)
         names = list(map(str, table.columns))
         _refuse_repeats(names)
-        return cls(tuple(_describe(name, table.iloc[:, i]) for i, name in enumerate(names)), named)
+        return cls(tuple(_describe(str(label), values) for label, values in table.items()), named)
 
     @cached_property
     def names(self) -> list[str]:
@@ -78,8 +78,8 @@ class Schema:
         else:
             frame = pd.DataFrame(table)
             codes = np.empty(frame.shape, order="F")
-            for i, column in enumerate(self.columns):
-                codes[:, i] = _code(column, frame.iloc[:, i])
+            for i, (_, values) in enumerate(frame.items()):
+                codes[:, i] = _code(self.columns[i], values)
         if np.isinf(codes).any():
             row, i = np.argwhere(np.isinf(codes))[0]
             raise InputError(f"Column {self.names[i]!r} has an infinite value at position {row}.")
@@ -139,7 +139,7 @@ def _is_numeric(table: Table) -> bool:
 
 def _describe(name: str, values: pd.Series) -> Column:
     if isinstance(values.dtype, pd.CategoricalDtype):
-        declared = map(category_name, values.cat.categories)
+        declared = map(category_name, values.dtype.categories.tolist())
         return Column(name, "nominal", tuple(dict.fromkeys(declared)))
     if values.dtype.kind == "c":
         raise InputError(f"Complex data not supported, found in column {name!r}.")

@@ -18,7 +18,6 @@ SHAPES = {
     "optimizer": st.sampled_from(["sgd", "adam"]),
     "early_stopping": st.booleans(),
 }
-pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
 
 
 @given(**SHAPES)
