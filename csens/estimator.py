@@ -14,20 +14,16 @@ from sklearn.utils import Tags
 
 from csens import settings, storage
 from csens.c45 import C45Classifier
-from csens.data.labels import check_weights, encode_labels, unboxed
-from csens.data.schema import Schema, as_table
+from csens.data.labels import unboxed
 from csens.ensemble.diversity import SWITCHING, Diversity
-from csens.ensemble.fitting import Plan, TrainingSet, fit_ensembles
 from csens.ensemble.out_of_bag import OutOfBag
 from csens.ensemble.voting import Ensemble
-from csens.ensemble.weighting import Weighted, weigh
 from csens.errors import InputError
-from csens.limits import check_size
 from csens.members.contract import Query
 from csens.members.mlp.learner import MLPMembers
 from csens.members.mlp.model import StackedMLP
 from csens.members.recipes import C45, MLP, Borrowed, Recipe
-from csens.model import Model
+from csens.model import Model, fit_model
 from csens.rules import check_options
 from csens.runtime import CPU, Runtime, torch_threads
 
@@ -116,38 +112,20 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
         diversity = Diversity(**{name: getattr(self, name) for name in vars(SWITCHING)})
         diversity.check(recipe, self.p_hat)
         runtime = Runtime.resolve(self.device, self.backend, self.n_jobs)
-        table = as_table(X)
-        schema = Schema.infer(table)
-        codes = schema.codes(table)
-        classes, y = encode_labels(y, len(codes))
-        check_size(len(codes), len(schema.columns), len(classes))
-        sample_weight = check_weights(sample_weight, len(y))
-
-        def fit_rows(weighted: Weighted) -> tuple[TrainingSet, Plan, Ensemble]:
-            rows, weights = weighted
-            own = codes if np.array_equal(rows, np.arange(len(y))) else codes[rows]
-            training = TrainingSet.prepare(
-                own, schema.n_categories, y[rows], len(classes), weights, recipe
-            )
-            p_hat, size = float(self.p_hat), int(self.n_estimators)
-            plan = Plan(training.sample, recipe, p_hat, size, seed, diversity)
-            return training, plan, fit_ensembles([plan], runtime)[0]
-
-        copied, single = (
-            weigh(y, classes, sample_weight, self.class_weight, repeat) for repeat in (True, False)
-        )
         with torch_threads(runtime.n_threads):
-            training, plan, ensemble = fit_rows(copied)
-            out_of_bag = OutOfBag(y, sample_weight, copied.rows[training.order])
-            if len(copied.rows) == len(single.rows) or not diversity.holds_out_rows(recipe):
-                out_of_bag.begin(plan, ensemble, self.voting, runtime)
-            else:
-                # A member that saw one copy of a row cannot judge another: fit without copies.
-                judged, plan, judges = fit_rows(single)
-                out_of_bag.rows = single.rows[judged.order]
-                out_of_bag.begin(plan, judges, self.voting, runtime)
-                out_of_bag.finish(judges, self.voting, runtime)
-        self.model_ = Model(schema, classes, recipe, training.encoder, ensemble, out_of_bag)
+            self.model_ = fit_model(
+                X,
+                y,
+                sample_weight,
+                recipe=recipe,
+                p_hat=float(self.p_hat),
+                n_members=int(self.n_estimators),
+                diversity=diversity,
+                class_weight=self.class_weight,
+                voting=self.voting,
+                seed=seed,
+                runtime=runtime,
+            )
         return self
 
     def predict(self, X: Any) -> np.ndarray:

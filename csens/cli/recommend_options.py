@@ -7,9 +7,8 @@ from omegaconf import DictConfig
 
 from csens.advisor.choices import Request
 from csens.cli.options import DATASET, PATH, TARGET, Hardware, defaults, pick, plain
-from csens.data import bundled
 from csens.data.options import ReadOptions
-from csens.rules import NONE, TEXT, Rule, check_options, option, whole
+from csens.rules import NONE, check_options, option
 
 
 @dataclass(frozen=True)

@@ -79,16 +79,21 @@ class Plan:
 def fit_ensembles(plans: Sequence[Plan], runtime: Runtime) -> list[Ensemble]:
     """Fit ensembles of one member type and diversity together, as members of the same stacks."""
     learner, options = learner_for(plans[0].recipe), plans[0].diversity
-    check_memory(
-        sum(plan.n_members * learner.member_bytes(plan.recipe, plan.sample) for plan in plans),
-        f"Fitting {sum(plan.n_members for plan in plans):,} members",
-        "lower n_estimators, the members' size or the number of rows",
-    )
+    check_room_for(plans)
     if options.diversity == "boosting":
         return _boost_all(plans, runtime)
     tasks = [task for plan in plans for task in (_members(plan, runtime), _tie_breaker(plan))]
     fitted = learner.fit(tasks, runtime)
     return list(map(_assemble, plans, fitted[::2], fitted[1::2]))
+
+
+def check_room_for(plans: Sequence[Plan]) -> None:
+    member_bytes = learner_for(plans[0].recipe).member_bytes
+    check_memory(
+        sum(plan.n_members * member_bytes(plan.recipe, plan.sample) for plan in plans),
+        f"Fitting {sum(plan.n_members for plan in plans):,} members",
+        "lower n_estimators, the members' size or the number of rows",
+    )
 
 
 def make_query(

@@ -34,9 +34,8 @@ class Ensemble:
         """Probabilities [Q, K] whose argmax is the vote. NaN where every member is silent."""
         proba = np.empty((len(query), self.members.n_classes))
         is_plain_sum = voting == "soft" and self.member_weights is None
-        for rows in blocks(
-            len(query), _ROWS_PER_SUM if is_plain_sum else self._block_rows(runtime)
-        ):
+        size = _ROWS_PER_SUM if is_plain_sum else self._block_rows(runtime)
+        for rows in blocks(len(query), size):
             if is_plain_sum:
                 tallies = self._levelled(self.members.total_proba(query[rows], runtime))
             else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from csens.ensemble.fitting import Plan, check_room_for
 from csens.ensemble.out_of_bag import OutOfBag
 from csens.members.learners import learner_for
 from csens.members.recipes import Recipe
@@ -60,6 +61,7 @@ def run_study(
             chosen = [candidates[choice] for choice in choices]
             return Groundwork(choices, measure_baseline(problem, folds[:n_tested], chosen, stage))
 
+    _refuse_early_if_too_large(problem, design, whole, runtime)
     scores = Scores(problem)
     with torch_threads(runtime.n_threads):
         groundwork = remember(lay_groundwork)
@@ -71,6 +73,15 @@ def run_study(
             model = _as_model(problem, fitted, design.voting, runtime)
     baseline_errors = np.array(groundwork.baseline_errors)
     return Result(recipes[:n_tested], baseline_errors, scores, model, clock.seconds)
+
+
+def _refuse_early_if_too_large(
+    problem: Problem, design: Design, whole: Fold, runtime: Runtime
+) -> None:
+    """The fit itself would only notice after the selection, which can take long."""
+    sample = problem.prepare(whole, design.candidates[0], runtime).training.sample
+    for recipe in design.candidates:
+        check_room_for([Plan(sample, recipe, design.p_hat, design.n_estimators, design.seed)])
 
 
 def _as_model(problem: Problem, fitted: FittedFold, voting: str, runtime: Runtime) -> Model:

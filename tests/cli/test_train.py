@@ -97,6 +97,7 @@ def test_each_member_type_and_method_learns_and_is_saved(command, wine, options)
         ("glass", "name=value"),
         ("--p-hat 0.2", "name=value: p_hat="),
         ("read=3", "read is a group of options"),
+        ("n_estimators=1000000 base.hidden=[3,65536]", "Fitting 1,000,000 members needs about"),
         ("target=nope", "nope"),
         ("base.learning_rate=1e30", "diverged"),
         ("base=tree evaluate=oob", "evaluate=oob needs members that hold rows out"),
