@@ -198,13 +198,20 @@ def fit_and_predict(base):
 @BASES
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_threads_and_forked_workers_get_the_same_result(base):
+def test_a_forked_worker_gets_the_same_result(base):
+    expected = fit_and_predict(base)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        result = pool.apply_async(fit_and_predict, [base]).get(timeout=60)
+    np.testing.assert_allclose(result, expected, atol=1e-12)
+
+
+# After the forks: a thread that has used MKL holds its lock while it exits, even once joined.
+@BASES
+def test_threads_get_the_same_result(base):
     expected = fit_and_predict(base)
     with ThreadPoolExecutor(3) as threads:
         results = list(threads.map(fit_and_predict, [base] * 3))
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        results.append(pool.apply_async(fit_and_predict, [base]).get(timeout=60))
-    np.testing.assert_allclose(results, [expected] * 4, atol=1e-12)
+    np.testing.assert_allclose(results, [expected] * 3, atol=1e-12)
 
 
 @pytest.mark.slow
