@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import hydra
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -53,13 +53,9 @@ def plain_errors() -> Iterator[None]:
         print("Interrupted.", file=sys.stderr, flush=True)
         os._exit(128 + signal.SIGINT)  # sys.exit would wait for threads that are mid-member.
     except EXPECTED_ERRORS as error:
-        fail(error)
-
-
-def fail(error: BaseException) -> NoReturn:
-    is_default_folder = str(getattr(error, "filename", "")).startswith(("outputs", "multirun"))
-    hint = ". Choose another folder with hydra.run.dir or hydra.sweep.dir." * is_default_folder
-    sys.exit(f"Error: {one_line(error)}{hint}")
+        is_default_folder = str(getattr(error, "filename", "")).startswith(("outputs", "multirun"))
+        hint = ". Choose another folder with hydra.run.dir or hydra.sweep.dir." * is_default_folder
+        sys.exit(f"Error: {one_line(error)}{hint}")
 
 
 def one_line(error: BaseException) -> str:

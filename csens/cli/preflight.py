@@ -8,7 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from csens.cli.app import EXPECTED_ERRORS, compose, fail
+from csens.cli.app import compose, plain_errors
 from csens.cli.options import TRAIN_OPTIONS, TrainOptions
 from csens.cli.sweep import Sweep
 
@@ -20,31 +20,21 @@ class Preflight(Callback):
     """The sweep that was started. Hydra makes the instance, and keeps it to itself."""
     n_jobs: ClassVar[int] = 0
 
+    @plain_errors()
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
-        try:
-            TrainOptions.parse(
-                OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"])
-            )
-        except EXPECTED_ERRORS as error:
-            fail(error)
+        TrainOptions.parse(OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"]))
 
+    @plain_errors()
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        try:
-            jobs = [
-                TrainOptions.parse(compose("train", own, TRAIN_OPTIONS), in_sweep=True)
-                for own in _expand(config)
-            ]
-            if (
-                "submitit" not in config.hydra.launcher._target_
-            ):  # A cluster's devices are elsewhere.
-                from csens.runtime import Runtime
+        configs = (compose("train", own, TRAIN_OPTIONS) for own in _expand(config))
+        jobs = [TrainOptions.parse(own, in_sweep=True) for own in configs]
+        if "submitit" not in config.hydra.launcher._target_:  # A cluster's devices are elsewhere.
+            from csens.runtime import Runtime
 
-                for hardware in {job.hardware for job in jobs}:
-                    Runtime.resolve(**vars(hardware))
-            sweep = Sweep(config.hydra.sweep.dir)
-            sweep.forget_outcomes()
-        except EXPECTED_ERRORS as error:
-            fail(error)
+            for hardware in {job.hardware for job in jobs}:
+                Runtime.resolve(**vars(hardware))
+        sweep = Sweep(config.hydra.sweep.dir)
+        sweep.forget_outcomes()
         Preflight.sweep, Preflight.n_jobs = sweep, len(jobs)
 
 
