@@ -1,0 +1,1 @@
+"""AutoClassifier against other classifiers, over a folder of data sets."""

@@ -1,0 +1,55 @@
+"""The classifiers, each at its defaults and with the preprocessing that it is usually given."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+
+import csens
+from csens.threads import thread_count
+
+
+def _encoded(classifier: Any, *numeric_steps: Any) -> Any:
+    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = make_column_transformer(
+        (one_hot, make_column_selector(dtype_include="category")),
+        remainder=make_pipeline(*numeric_steps) if numeric_steps else "passthrough",
+    )
+    return make_pipeline(columns, classifier)
+
+
+def _scaled(classifier: Any) -> Any:
+    return _encoded(classifier, SimpleImputer(add_indicator=True), StandardScaler())
+
+
+def _lightgbm(with_proba: bool) -> Any:
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(n_jobs=thread_count(None), random_state=0, verbose=-1)
+
+
+def _realmlp(with_proba: bool) -> Any:
+    from pytabkit import RealMLP_TD_Classifier
+
+    numbers = make_column_selector(dtype_include="number")
+    fill = make_column_transformer((SimpleImputer(), numbers), remainder="passthrough")
+    network = RealMLP_TD_Classifier(device="cpu", n_threads=thread_count(None), random_state=0)
+    return make_pipeline(fill.set_output(transform="pandas"), network)
+
+
+CONTENDERS: dict[str, Callable[[bool], Any]] = {
+    "auto": lambda with_proba: csens.AutoClassifier(device="cpu"),
+    "forest": lambda with_proba: _encoded(RandomForestClassifier(500, n_jobs=-1, random_state=0)),
+    "lightgbm": _lightgbm,
+    # Probabilities cost five more fits, and do not change its labels.
+    "svc": lambda with_proba: _scaled(SVC(probability=with_proba, random_state=0)),
+    "mlp": lambda with_proba: _scaled(MLPClassifier(random_state=0)),
+    "realmlp": _realmlp,
+}
+"""Each is told whether it will be asked for probabilities."""
