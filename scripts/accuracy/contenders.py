@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import csens
@@ -31,7 +31,10 @@ def _scaled(classifier: Any) -> Any:
 def _lightgbm(with_proba: bool) -> Any:
     from lightgbm import LGBMClassifier
 
-    return LGBMClassifier(n_jobs=thread_count(None), random_state=0, verbose=-1)
+    # It takes categories and gaps as they are, but refuses some characters in column names.
+    renamed = FunctionTransformer(lambda table: table.set_axis(range(table.shape[1]), axis=1))
+    booster = LGBMClassifier(n_jobs=thread_count(None), random_state=0, verbose=-1)
+    return make_pipeline(renamed, booster)
 
 
 def _realmlp(with_proba: bool) -> Any:
