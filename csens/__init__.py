@@ -10,16 +10,18 @@ if TYPE_CHECKING:
     from csens.advisor.rough_sets import rough_set_measures
     from csens.c45 import C45Classifier
     from csens.errors import DivergenceError, InputError
-    from csens.estimator import ClassSwitchingClassifier, load
-    from csens.members.recipes import KNN, MLP
+    from csens.estimator import AutoClassifier, ClassSwitchingClassifier, load
+    from csens.members.recipes import KNN, MLP, RandomTree
 
 _HOMES = {
+    "AutoClassifier": "estimator",
     "C45Classifier": "c45",
     "ClassSwitchingClassifier": "estimator",
     "DivergenceError": "errors",
     "InputError": "errors",
     "KNN": "members.recipes",
     "MLP": "members.recipes",
+    "RandomTree": "members.recipes",
     "Recommendation": "advisor.recommender",
     "load": "estimator",
     "recommend_classifier": "advisor.recommender",
@@ -28,10 +30,12 @@ _HOMES = {
 __all__ = [
     "KNN",
     "MLP",
+    "AutoClassifier",
     "C45Classifier",
     "ClassSwitchingClassifier",
     "DivergenceError",
     "InputError",
+    "RandomTree",
     "Recommendation",
     "load",
     "recommend_classifier",

@@ -18,7 +18,7 @@ from csens.ensemble.voting import Ensemble
 from csens.ensemble.weighting import Weighted, weigh
 from csens.limits import check_size
 from csens.members.contract import Query
-from csens.members.recipes import Recipe
+from csens.members.recipes import Auto, Recipe
 from csens.runtime import Runtime
 
 
@@ -71,9 +71,9 @@ def fit_model(
         (ensemble,) = fit_ensembles([plan], runtime)
         return training.encoder, plan, ensemble, OutOfBag(y, sample_weight, rows[training.order])
 
-    copied, single = (
-        weigh(y, classes, sample_weight, class_weight, repeat) for repeat in (True, False)
-    )
+    # Copies would leak into the out-of-bag predictions by which the portfolio is weighted.
+    repeats = not isinstance(recipe, Auto), False
+    copied, single = (weigh(y, classes, sample_weight, class_weight, own) for own in repeats)
     encoder, plan, ensemble, out_of_bag = fit_rows(copied)
     if len(copied.rows) > len(single.rows) and diversity.holds_out_rows(recipe):
         # A member that saw one copy of a row cannot judge another, so fit again without copies.

@@ -1,7 +1,9 @@
 """Where work runs: the device, the backend and the threads."""
 
 import contextlib
+import math
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -25,6 +27,8 @@ class Runtime:
     n_threads: int = 1
     report: Callable[[float], None] = lambda done: None
     """Told now and then what share of the work is done."""
+    deadline: float = math.inf
+    """When MLP training should stop with what it has, by `time.monotonic`."""
 
     @classmethod
     def resolve(
@@ -53,6 +57,9 @@ class Runtime:
     def block_cells(self) -> int:
         """How large a temporary tensor should be: cache-sized on a CPU, enough to fill a GPU."""
         return 2**20 if self.device.type == "cpu" else 2**26
+
+    def is_late(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def place(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)

@@ -1,6 +1,7 @@
-"""The model file: safetensors, with one JSON description in its metadata. See docs/models.md."""
+"""The model file: safetensors, with one JSON description in its metadata. See docs/python.md."""
 
 import base64
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -11,23 +12,26 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+import torch
 
 from csens import __version__
 from csens.c45 import C45Classifier
 from csens.data.options import ReadOptions
 from csens.data.schema import Column, Schema
+from csens.ensemble.learners import learner_for
 from csens.ensemble.out_of_bag import OutOfBag
 from csens.ensemble.voting import Ensemble
 from csens.errors import InputError
 from csens.files import replacing
 from csens.members import scikit
-from csens.members.learners import learner_for
+from csens.members.contract import prefixed, under
 from csens.members.recipes import RECIPES, Borrowed
 from csens.model import Model
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "csens_format"
 
+_VOTE = "tilt", "member_weights", "sharpness"
 _PLAIN_BASES = {kind.__name__: kind for kind in (*RECIPES.values(), C45Classifier)}
 
 Arrays = dict[str, np.ndarray]
@@ -35,17 +39,18 @@ Arrays = dict[str, np.ndarray]
 
 def write(path: Path, model: Model, params: dict[str, Any]) -> None:
     """Store a model and its estimator's parameters, whole or not at all."""
+    tie_breaker = model.ensemble.tie_breaker
     groups = {
         "encoder": vars(model.encoder),
         "members": model.ensemble.members.arrays(),
-        "tie_breaker": model.ensemble.tie_breaker.arrays(),
-        "vote": {name: getattr(model.ensemble, name) for name in ("tilt", "member_weights")},
+        "tie_breaker": tie_breaker.arrays() if tie_breaker else {},
+        "vote": {name: getattr(model.ensemble, name) for name in _VOTE},
         "out_of_bag": vars(model.out_of_bag),
     }
     arrays = {
-        f"{group}.{name}": np.ascontiguousarray(array)
+        name: np.ascontiguousarray(array)
         for group, contents in groups.items()
-        for name, array in contents.items()
+        for name, array in prefixed(group, contents).items()
         if array is not None
     }
     description = json.dumps(_describe(model, params), default=_plain)
@@ -87,18 +92,8 @@ def _check_version(path: Path, metadata: dict[str, str]) -> None:
 
 
 def _describe(model: Model, params: dict[str, Any]) -> dict[str, Any]:
-    weights, seed = params["class_weight"], params["random_state"]
     return {
-        "params": params
-        | {
-            "base": _describe_base(params["base"]),
-            # JSON would turn the classes into text if they were keys.
-            "class_weight": list(weights.items()) if isinstance(weights, Mapping) else weights,
-            "device": params["device"]
-            if isinstance(params["device"], int)
-            else str(params["device"]),
-            "random_state": None if isinstance(seed, np.random.RandomState) else seed,
-        },
+        "params": {name: _describe_param(name, value) for name, value in params.items()},
         "recipe": _describe_base(model.recipe),
         "flattening": model.ensemble.flattening,
         "schema": asdict(model.schema),
@@ -107,11 +102,19 @@ def _describe(model: Model, params: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any]]:
-    def group(prefix: str) -> Arrays:
-        names = (name for name in arrays if name.startswith(f"{prefix}."))
-        return {name.partition(".")[2]: arrays[name] for name in names}
+def _describe_param(name: str, value: Any) -> Any:
+    match value:
+        case Mapping():  # JSON would turn class_weight's classes into text if they were keys.
+            return list(value.items())
+        case torch.device():
+            return str(value)
+        case np.random.RandomState():
+            return None
+    return _describe_base(value) if name == "base" else value
 
+
+def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any]]:
+    group = functools.partial(under, arrays=arrays)
     columns = tuple(
         Column(column["name"], column["kind"], tuple(column["categories"]))
         for column in description["schema"]["columns"]
@@ -119,10 +122,9 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[s
     classes = np.array(description["classes"]["values"], description["classes"]["dtype"])
     recipe = _rebuild_base(description["recipe"])
     encoder = learner_for(recipe).ENCODER(**group("encoder"))
-    members, tie_breaker = (
-        learner_for(recipe).restore(recipe, encoder.n_inputs, len(classes), group(name))
-        for name in ("members", "tie_breaker")
-    )
+    restore = functools.partial(learner_for(recipe).restore, recipe, encoder.n_inputs, len(classes))
+    members = restore(group("members"))
+    tie_breaker = restore(group("tie_breaker")) if group("tie_breaker") else None
     model = Model(
         Schema(columns, description["schema"]["named"]),
         classes,
@@ -133,7 +135,8 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[s
         ReadOptions(**description["reading"]),
     )
     params = description["params"]
-    params["base"] = _rebuild_base(params["base"])
+    if "base" in params:
+        params["base"] = _rebuild_base(params["base"])
     if isinstance(params["class_weight"], list):
         params["class_weight"] = dict(params["class_weight"])
     return model, params

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from csens.advisor.choices import NEIGHBOURS, NETWORK, TREE
+from csens.ensemble.learners import learner_for
 from csens.members.contract import unswitched
-from csens.members.learners import learner_for
 from csens.members.recipes import Recipe
 from csens.randomness import derive
 from csens.runtime import Runtime

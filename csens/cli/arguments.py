@@ -33,6 +33,9 @@ def unknown_option(name: str, known: Mapping[str, Any]) -> str:
     )
     if prefix and leaf in names:
         return f"{name} is not an option of this {group}; `{group}=… --help` lists those that are."
+    for group, section in known.items():
+        if isinstance(section, Mapping) and name in section:
+            return f"Unknown option {name}. Did you mean {group}.{name}?"
     close = difflib.get_close_matches(leaf if prefix else name, names, n=1)
     hint = f" Did you mean {prefix}{close[0]}?" if close else ""
     return f"Unknown option {name}.{hint} Options: {', '.join(prefix + n for n in names)}."

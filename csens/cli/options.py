@@ -18,6 +18,7 @@ from csens.rules import NONE, TEXT, Rule, check_options, one_of, option, whole
 from csens.study.design import Design
 
 MODEL = "model.safetensors"
+SUSPECTS = "suspect_labels.csv"
 
 DATASET = Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}")
 TARGET = TEXT | whole(1) | NONE
@@ -84,13 +85,18 @@ class TrainOptions:
         DATASET.check("dataset", given["dataset"])
         TARGET.check("target", given["target"])
         design = Design(_candidates(given["base"], in_sweep), **pick(given, Design))
+        hardware = Hardware(**pick(given, Hardware))
+        if design.is_auto and (
+            hardware.device not in ("auto", "cpu") or hardware.backend not in ("auto", "numba")
+        ):
+            raise InputError("base=auto runs on the CPU; leave device and backend out.")
         singles = given["tensorboard"]["members"]
         _SINGLES.check("tensorboard.members", singles)
         return cls(
             given["dataset"],
             given["target"],
             design,
-            Hardware(**pick(given, Hardware)),
+            hardware,
             ReadOptions(**given["read"]),
             design.n_estimators if singles == "all" else singles,
         )

@@ -25,7 +25,9 @@ def predict(options: PredictOptions) -> None:
             )
     check_writable_format(output)
     Runtime.resolve(**vars(options.hardware))  # The estimator would fall back to the CPU.
-    classifier = load(model).set_params(**vars(options.hardware))
+    classifier = load(model)
+    own = vars(options.hardware).keys() & classifier.get_params()  # AutoClassifier has no device.
+    classifier.set_params(**{name: getattr(options.hardware, name) for name in own})
     fitted = classifier.model_
     cases = read_cases(data, fitted.schema, options.read.with_spellings_of(fitted.reading))
     say("\n  ".join([f"{data.name}: {counted(len(cases.cells), 'row')}", *cases.notes]))

@@ -14,7 +14,7 @@ from csens.cli.sweep import Outcome, Sweep
 from csens.cli.train_job import SUMMARY
 from csens.data.files import write_table
 from csens.files import read_json
-from csens.study.figures import draw_error_by_size
+from csens.study.figures import draw_error_by_size, line_label
 from csens.study.report import CURVES
 from csens.study.summary import MEASURES
 
@@ -34,7 +34,7 @@ def report_sweep(sweep: Sweep, n_planned: int) -> bool:
     show_table(
         [*shown, *MEASURES],
         [
-            [str(row[name]) for name in shown]
+            ["" if row[name] is None else str(row[name]) for name in shown]
             + [percent(row[name]) or "failed" for name in _ERRORS]
             for row in rows
         ],
@@ -58,11 +58,17 @@ def _varied_options(outcomes: Sequence[Outcome]) -> list[str]:
         name: {
             str(outcome.options.get(name))
             for outcome in outcomes
-            if name in outcome.options or not name.startswith("base.")
+            if _applies(name, outcome.options)
         }
         for name in names
     }
     return [name for name in names if name not in _ALWAYS_SHOWN and len(values[name]) > 1]
+
+
+def _applies(name: str, options: dict[str, Any]) -> bool:
+    if name == "n_estimators":
+        return options[name] is not None  # base=auto has none.
+    return name in options or not name.startswith("base.")
 
 
 def _row(outcome: Outcome, shown: Sequence[str]) -> dict[str, Any]:
@@ -80,7 +86,7 @@ def _draw(folder: Path, finished: Sequence[Outcome], varied: Sequence[str]) -> l
     by_dataset: dict[str, dict[str, dict]] = defaultdict(lambda: defaultdict(dict))
     for job_folder, options, _ in finished:
         parts = [f"{name} = {options[name]}" for name in varied if name in options]
-        label = ", ".join([f"p̂ = {options['p_hat']:g}", *parts])
+        label = line_label(options["p_hat"], *parts)
         by_dataset[options["dataset"]][options["base"]][label] = pd.read_csv(
             Path(job_folder, CURVES)
         )

@@ -1,40 +1,41 @@
 """One job of the train command: read, study, save, print."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from csens import __version__
-from csens.cli.console import percent, progress_report, say, show_table
-from csens.cli.options import MODEL, TrainOptions, defaults
+from csens.cli.console import progress_report, say
+from csens.cli.options import MODEL, SUSPECTS, TrainOptions, defaults
 from csens.cli.reading import describe, read_source
 from csens.cli.sweep import Sweep, fingerprint
+from csens.cli.train_report import show_summary
 from csens.data.dataset import Dataset
 from csens.data.files import write_table
 from csens.ensemble.diversity import Diversity
-from csens.estimator import ClassSwitchingClassifier
+from csens.estimator import AutoClassifier, ClassSwitchingClassifier
+from csens.estimator.voter import Voter
 from csens.files import read_json, write_json
+from csens.members.recipes import Auto
 from csens.runtime import Runtime
-from csens.study.design import Design
 from csens.study.folds import Problem
-from csens.study.groundwork import Groundwork, baseline_size
+from csens.study.groundwork import Groundwork
 from csens.study.protocol import Result, run_study
 from csens.study.report import write_report
 from csens.study.summary import summarise
 from csens.study.suspects import find_suspects
 
 SUMMARY = "summary.json"
-SUSPECTS = "suspect_labels.csv"
 # The groundwork is the same whatever these are.
 _ENSEMBLE_OPTIONS = ("p_hat", "n_estimators", "voting", *defaults(Diversity))
 
 
 def train(options: TrainOptions, folder: Path, sweep: Sweep | None) -> float:
     start, design = time.perf_counter(), options.design
-    runtime = Runtime.resolve(**vars(options.hardware))
+    hardware = replace(options.hardware, device="cpu") if design.is_auto else options.hardware
+    runtime = Runtime.resolve(**vars(hardware))
     dataset = read_source(options.dataset, options.target, options.read)
     problem = Problem.of(dataset, design.class_weight)
     say(describe(dataset, problem.schema))
@@ -65,7 +66,7 @@ def train(options: TrainOptions, folder: Path, sweep: Sweep | None) -> float:
         write_report(folder, result, summary, options.single_curves)
         summary["timings"]["total"] = time.perf_counter() - start
         write_json(folder / SUMMARY, summary)
-    _show(summary, design, folder)
+    show_summary(summary, design, folder)
     return float(summary[f"{design.voting}_error"])
 
 
@@ -90,16 +91,14 @@ def _data_facts(dataset: Dataset, problem: Problem) -> dict[str, Any]:
 
 
 def _save_model(path: Path, result: Result, options: TrainOptions, problem: Problem) -> None:
-    design = options.design
-    classifier = ClassSwitchingClassifier(
-        result.model.recipe,
-        p_hat=design.p_hat,
-        n_estimators=design.n_estimators,
-        voting=design.voting,
-        class_weight=problem.class_weight,
-        random_state=design.seed,
-        **{name: getattr(design, name) for name in defaults(Diversity)},
-    )
+    design, recipe = options.design, result.model.recipe
+    shared: dict[str, Any] = {"class_weight": problem.class_weight, "random_state": design.seed}
+    classifier: Voter
+    if isinstance(recipe, Auto):
+        classifier = AutoClassifier(time_limit=recipe.time_limit, **shared)
+    else:
+        own = {name: getattr(design, name) for name in _ENSEMBLE_OPTIONS}
+        classifier = ClassSwitchingClassifier(recipe, **own, **shared)
     classifier.model_ = replace(result.model, reading=options.read.spellings())
     classifier.save(path)
 
@@ -109,34 +108,3 @@ def _save_suspects(path: Path, result: Result, dataset: Dataset, problem: Proble
     suspects.insert(0, "row", dataset.source_rows[suspects.index])
     write_table(suspects.round({"label_probability": 4, "likelier_probability": 4}), path)
     return len(suspects)
-
-
-def _show(summary: Mapping[str, Any], design: Design, folder: Path) -> None:
-    singles = baseline_size(design.candidates[0])
-    names = {
-        "baseline": "baseline (one member)" if singles == 1 else f"baseline (mean of {singles})",
-        "hard": f"hard vote of {design.n_estimators}",
-        "soft": f"soft vote of {design.n_estimators}",
-    }
-    n_folds = len(summary["selections"])
-    header = ["error", f"sd over {n_folds} folds"] if n_folds > 1 else ["out-of-bag error", ""]
-    measures = "error", "error_sd", "balanced_accuracy"
-    show_table(
-        [f"{design.title}", *header, "balanced accuracy"],
-        [
-            [name, *(percent(summary.get(f"{k}_{m}")) for m in measures)]
-            for k, name in names.items()
-        ],
-    )
-    for name in (name for name, values in design.grid.items() if len(values) > 1):
-        counts = Counter(selection[name] for selection in summary["selections"])
-        picks = ", ".join(f"{value}" + f" (x{n})" * (n > 1) for value, n in counts.most_common())
-        by_fold = f"{picks} in the folds; " * (n_folds > 1)
-        say(f"Selected {name}: {by_fold}{summary['final_selection'][name]} for the saved model.")
-    if (tested := summary["tested_rows"]) < summary["data"]["rows"]:
-        say(f"These errors are for {tested:,} rows: no member held out the others.")
-    if count := summary["suspect_labels"]:
-        say(f"Labels that look wrong: {count}, listed in {SUSPECTS}.")
-    seconds = summary["timings"]["total"]
-    say(f"Took {seconds:.1f} s with {summary['backend']} on {summary['device']}.")
-    say(f"Results and {MODEL} are in {folder}\n")

@@ -1,6 +1,6 @@
 """From a schema's codes to the inputs that members see. Fitted on training rows only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from csens.threads import blocks
 _MISSING = -2.0  # No category's code, nor the schema's UNSEEN.
 _FARTHEST = 1e6  # In standard deviations. Keeps a wild value from overflowing float32.
 _BLOCK_CELLS = 2**16
+_SORTED_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,20 @@ class Encoder:
         return inputs
 
 
+class RobustEncoder(Encoder):
+    """With the median and the interquartile range, which outliers do not move, in their place."""
+
+    @classmethod
+    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self:
+        plain = super().fit(codes, n_categories)
+        low, median, high = quantiles(codes, np.array([0.25, 0.5, 0.75]))[:, plain.numeric]
+        with np.errstate(over="ignore"):
+            spread = high.astype(float) - low
+        usable = np.isfinite(spread) & (spread > 0)
+        deviation = np.where(usable, spread, plain.deviation)
+        return replace(plain, mean=np.nan_to_num(median).astype(float), deviation=deviation)
+
+
 @dataclass(frozen=True)
 class Verbatim:
     """No encoding, for members that take categories and missing values as they are."""
@@ -84,6 +99,19 @@ class Verbatim:
 
     def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
         return np.array(codes, dtype, order="C")
+
+
+def quantiles(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Each column's known value nearest to each level, [levels, columns]; NaN if it has none.
+
+    `np.nanquantile` loops over the columns in Python, and warns of empty ones.
+    """
+    parts = []
+    for columns in blocks(numbers.shape[1], _SORTED_CELLS // len(numbers)):
+        ordered = np.sort(np.ascontiguousarray(numbers[:, columns].T))
+        last = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1
+        parts.append(np.take_along_axis(ordered, np.rint(levels * last).astype(int), axis=1))
+    return np.concatenate(parts).T
 
 
 def _moments(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

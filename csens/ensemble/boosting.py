@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import AdaBoostClassifier
 
+from csens.ensemble.learners import learner_for
 from csens.errors import InputError
 from csens.members.contract import Members, Query, Sample, Task
-from csens.members.learners import learner_for
 from csens.members.recipes import Recipe
 from csens.runtime import Runtime
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from csens.errors import InputError
-from csens.members.recipes import KNN, MLP, Recipe, Tree
+from csens.members.recipes import KNN, MLP, Auto, RandomTree, Recipe, Tree
 from csens.rules import FLAG, check_options, number, one_of, option
 from csens.settings import P_HAT
 
@@ -42,7 +42,7 @@ class Diversity:
             return False
         if isinstance(recipe, MLP) and recipe.early_stopping:
             return True
-        return isinstance(recipe, KNN) or self.diversity == "bagging"
+        return isinstance(recipe, KNN | RandomTree | Auto) or self.diversity == "bagging"
 
 
 SWITCHING = Diversity()

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from csens.data.stratifying import deal
+from csens.ensemble.learners import learner_for
 from csens.members.contract import Query, Sample, unswitched
-from csens.members.learners import learner_for
 from csens.members.recipes import MLP, Recipe
 from csens.randomness import derive
 from csens.runtime import Runtime

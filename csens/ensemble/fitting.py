@@ -10,12 +10,13 @@ from csens.data.encoding import Encoder, Verbatim
 from csens.ensemble.boosting import boost
 from csens.ensemble.diversity import SWITCHING, Diversity
 from csens.ensemble.emphasis import emphasise
+from csens.ensemble.learners import learner_for
+from csens.ensemble.portfolio.fitting import fit_portfolio
 from csens.ensemble.switching import flip_labels, switch_labels
 from csens.ensemble.voting import Ensemble
 from csens.limits import check_memory
 from csens.members.contract import LABEL_DTYPE, Members, Query, Sample, Task, unswitched
-from csens.members.learners import learner_for
-from csens.members.recipes import Recipe, gives_probabilities
+from csens.members.recipes import Auto, Recipe, gives_probabilities
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.threads import blocks
@@ -80,8 +81,10 @@ def fit_ensembles(plans: Sequence[Plan], runtime: Runtime) -> list[Ensemble]:
     """Fit ensembles of one member type and diversity together, as members of the same stacks."""
     learner, options = learner_for(plans[0].recipe), plans[0].diversity
     check_room_for(plans)
-    if options.diversity == "boosting":
-        return _boost_all(plans, runtime)
+    if options.diversity == "boosting" or isinstance(plans[0].recipe, Auto):
+        fit = _boosted if options.diversity == "boosting" else _portfolio
+        stages = (runtime.stage(i / len(plans), (i + 1) / len(plans)) for i in range(len(plans)))
+        return list(map(fit, plans, stages))
     tasks = [task for plan in plans for task in (_members(plan, runtime), _tie_breaker(plan))]
     fitted = learner.fit(tasks, runtime)
     return list(map(_assemble, plans, fitted[::2], fitted[1::2]))
@@ -128,14 +131,15 @@ def _assemble(plan: Plan, members: Members, tie_breaker: Members) -> Ensemble:
     return Ensemble(members, tie_breaker, plan.p_hat, tilt)
 
 
-def _boost_all(plans: Sequence[Plan], runtime: Runtime) -> list[Ensemble]:
-    learner, ensembles = learner_for(plans[0].recipe), []
-    for i, plan in enumerate(plans):
-        stage = runtime.stage(i / len(plans), (i + 1) / len(plans))
-        (tie_breaker,) = learner.fit([_tie_breaker(plan)], stage.stage(0, 0))
-        members, weights = boost(plan.recipe, plan.sample, plan.n_members, plan.seed, stage)
-        ensembles.append(Ensemble(members, tie_breaker, flattening=0, member_weights=weights))
-    return ensembles
+def _boosted(plan: Plan, runtime: Runtime) -> Ensemble:
+    (tie_breaker,) = learner_for(plan.recipe).fit([_tie_breaker(plan)], runtime.stage(0, 0))
+    members, weights = boost(plan.recipe, plan.sample, plan.n_members, plan.seed, runtime)
+    return Ensemble(members, tie_breaker, flattening=0, member_weights=weights)
+
+
+def _portfolio(plan: Plan, runtime: Runtime) -> Ensemble:
+    assert isinstance(plan.recipe, Auto)
+    return fit_portfolio(plan.sample, plan.recipe.time_limit, plan.seed, runtime)
 
 
 def _signatures(X: np.ndarray) -> np.ndarray:

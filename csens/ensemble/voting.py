@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from csens.ensemble.portfolio.blending import sharpen
 from csens.ensemble.switching import unflatten
 from csens.members.contract import LABEL_DTYPE, NO_VOTE, Members, Outputs, Query, tied_for_first
 from csens.runtime import Runtime
@@ -20,15 +21,15 @@ _NUDGE = 1e-9
 @dataclass(frozen=True)
 class Ensemble:
     members: Members
-    tie_breaker: Members  # One more member, trained on unswitched labels.
+    tie_breaker: Members | None  # One more member, trained on unswitched labels.
     flattening: float  # The p̂ by which members' probabilities are flattened.
     tilt: np.ndarray | None = None  # [K], how far flipping pulls them from flat, to large classes
-    member_weights: np.ndarray | None = None  # [M], from boosting
+    member_weights: np.ndarray | None = None  # [M], from boosting or the portfolio
+    sharpness: np.ndarray | None = None  # [1], the power that calibrates the portfolio
 
     def to(self, device: torch.device) -> "Ensemble":
-        return replace(
-            self, members=self.members.to(device), tie_breaker=self.tie_breaker.to(device)
-        )
+        tie_breaker = self.tie_breaker and self.tie_breaker.to(device)
+        return replace(self, members=self.members.to(device), tie_breaker=tie_breaker)
 
     def proba(self, query: Query, voting: str, runtime: Runtime) -> np.ndarray:
         """Probabilities [Q, K] whose argmax is the vote. NaN where every member is silent."""
@@ -90,7 +91,7 @@ class Ensemble:
         spoken = tallies.sum(dim=-1) > 0
         ranks = leaders.to(tallies.dtype)
         contested = ((ranks.sum(dim=-1) > 1) & spoken).any(dim=0)
-        if contested.any():
+        if self.tie_breaker and contested.any():
             # Training rows are named by their place in a run, so they cannot be picked out.
             rows = contested if query.first_training_row is None else slice(None)
             opinion = self.tie_breaker.outputs(replace(query, X=query.X[rows]), runtime)
@@ -103,6 +104,8 @@ class Ensemble:
         np.put_along_axis(scores, won, scores.max(axis=-1, keepdims=True) * (1 + _NUDGE), axis=-1)
         with np.errstate(invalid="ignore"):
             shares = scores / scores.sum(axis=-1, keepdims=True)
+        if self.sharpness is not None:
+            return sharpen(shares, self.sharpness[0])
         # Switching flattens members' probabilities, not their choice of label.
         return unflatten(shares, self.flattening if voting == "soft" else 0)
 

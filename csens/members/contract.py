@@ -15,6 +15,7 @@ from csens.runtime import Runtime
 
 LABEL_DTYPE = np.int16
 NO_VOTE = -1
+HELD_OUT_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,16 @@ def tied_for_first(scores: Tensor) -> Tensor:
     return scores >= scores.amax(dim=-1, keepdim=True) * (1 - 256 * torch.finfo(scores.dtype).eps)
 
 
+def prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Undo `prefixed`, leaving out all other arrays."""
+    names = (name for name in arrays if name.startswith(f"{prefix}."))
+    return {name.removeprefix(f"{prefix}."): arrays[name] for name in names}
+
+
 class Members(Protocol):
     """Fitted members. Callers keep M × Q × K small; members bound their other memory."""
 
@@ -105,7 +116,10 @@ class Members(Protocol):
 
 
 class Learner(Protocol):
-    """The module or class that implements a member type."""
+    """The module or class that implements a member type.
+
+    The portfolio is fitted by `fit_portfolio`, so it has no `fit`, `try_recipes` or `join`.
+    """
 
     ENCODER: Any
     INPUT_DTYPE: type
@@ -128,7 +142,7 @@ class Learner(Protocol):
         """For each one-member task, the labels that every recipe gives its test: [recipes, Q]."""
 
     def join(self, parts: Sequence[Any]) -> Members:
-        """Separately fitted members as one group. Only boosting needs it."""
+        """Separately fitted members as one group. Boosting and the portfolio need it."""
 
     def restore(
         self, recipe: Any, n_inputs: int, n_classes: int, arrays: dict[str, np.ndarray]

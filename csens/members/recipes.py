@@ -64,6 +64,27 @@ class KNN(BaseEstimator):
 
 
 @dataclass(repr=False, eq=False)
+class RandomTree(BaseEstimator):
+    """An extremely randomised tree. Like an MLP, it holds out 20% of the rows.
+
+    Parameters
+    ----------
+    n_cuts
+        How many random cuts each node chooses from. None is three times the root of the inputs.
+    min_samples_leaf
+        The fewest rows in a leaf.
+    max_rows
+        The most rows that one tree draws, which bounds its size.
+    """
+
+    name: ClassVar[str] = "random_tree"
+
+    n_cuts: int | None = option(None, whole(1, 1_000_000) | NONE)
+    min_samples_leaf: int = option(1, whole(1))
+    max_rows: int = option(100_000, whole(1))
+
+
+@dataclass(repr=False, eq=False)
 class C45(BaseEstimator):
     """`csens.C45Classifier` as a member, on the table's own categories and missing values."""
 
@@ -131,9 +152,18 @@ class Borrowed(BaseEstimator):
         return clone(self.estimator)
 
 
-Recipe = MLP | KNN | C45 | Tree | SVM | Logistic | Borrowed
+@dataclass(repr=False, eq=False)
+class Auto(BaseEstimator):
+    """`csens.AutoClassifier`'s portfolio, in which each member is a whole ensemble."""
+
+    name: ClassVar[str] = "auto"
+
+    time_limit: float | None = option(None, _POSITIVE | NONE)
+
+
+Recipe = MLP | KNN | RandomTree | C45 | Tree | SVM | Logistic | Borrowed | Auto
 RECIPES: dict[str, type[Recipe]] = {
-    recipe.name: recipe for recipe in (MLP, KNN, C45, Tree, SVM, Logistic)
+    recipe.name: recipe for recipe in (Auto, MLP, KNN, RandomTree, C45, Tree, SVM, Logistic)
 }
 """Those that the command line offers."""
 

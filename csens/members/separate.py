@@ -1,7 +1,7 @@
 """Members that are separate objects, such as trees: fitted and asked one by one, on CPU threads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from csens.members.contract import Outputs, Query, Sample, Task, outputs_of
 from csens.members.resampling import bootstrap_counts
+from csens.members.trying import try_one_by_one
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.threads import blocks, map_in_threads
@@ -110,11 +111,7 @@ class SeparateMembers:
     def try_recipes(
         cls, recipes: Sequence[Any], tasks: Sequence[Task], tests: Sequence[Query], runtime: Runtime
     ) -> list[Tensor]:
-        fitted = cls.fit([replace(task, recipe=r) for task in tasks for r in recipes], runtime)
-        return [
-            cls.join(fitted[own]).outputs(test, runtime).labels
-            for own, test in zip(blocks(len(fitted), len(recipes)), tests, strict=True)
-        ]
+        return try_one_by_one(cls.fit, recipes, tasks, tests, runtime)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

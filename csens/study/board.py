@@ -70,5 +70,7 @@ def _add_curve(writer: SummaryWriter, tag: str, values: np.ndarray) -> None:
 
 def _hparam(name: str, value: Any) -> float | str:
     """A column must keep one type, and members' options may be numbers, grids or unused."""
+    if name in ("p_hat", "n_estimators") and value is None:  # base=auto
+        return np.nan
     is_number = type(value) in (int, float) and not name.startswith("base.")
     return float(value) if is_number else str(value)

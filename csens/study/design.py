@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from csens import settings
-from csens.ensemble.diversity import Diversity
+from csens.ensemble.diversity import SWITCHING, Diversity
+from csens.ensemble.portfolio.entries import PORTFOLIO
 from csens.errors import InputError
-from csens.members.recipes import Recipe
+from csens.members.recipes import Auto, Recipe
 from csens.rules import check_options, one_of, option, whole
 
 
@@ -30,13 +31,15 @@ class Design(Diversity):
             self.check(recipe, self.p_hat)
         if self.diversity == "boosting":
             object.__setattr__(self, "p_hat", 0)  # So that reports say what was done.
+        if self.is_auto:
+            self._leave_to_auto()
         if self.evaluate == "oob":
             if self.repeats != 1:
                 raise InputError("evaluate=oob is a single fit; repeats must be 1.")
             if not all(map(self.holds_out_rows, self.candidates)):
                 raise InputError(
                     "evaluate=oob needs members that hold rows out: MLPs with early stopping, "
-                    "k-NN, or diversity=bagging, and no boosting."
+                    "k-NN, random trees, or diversity=bagging, and no boosting."
                 )
 
     @property
@@ -44,7 +47,13 @@ class Design(Diversity):
         return self.candidates[0].name
 
     @property
+    def is_auto(self) -> bool:
+        return isinstance(self.candidates[0], Auto)
+
+    @property
     def title(self) -> str:
+        if self.is_auto:
+            return self.base
         extras = [self.diversity] * (self.diversity != "switching") + ["emphasis"] * self.emphasis
         return ", ".join([self.base, *extras, f"p_hat {self.p_hat:g}"])
 
@@ -58,4 +67,13 @@ class Design(Diversity):
         """Flat, and named as on the command line."""
         grid = {f"base.{name}": v if len(v) > 1 else v[0] for name, v in self.grid.items()}
         own = {name: value for name, value in vars(self).items() if name != "candidates"}
-        return {"base": self.base, **own, **grid}
+        chosen_by_auto = dict.fromkeys(["p_hat", "n_estimators"]) if self.is_auto else {}
+        return {"base": self.base, **own, **chosen_by_auto, **grid}
+
+    def _leave_to_auto(self) -> None:
+        if len(self.candidates) > 1:
+            raise InputError("base.time_limit takes one number, not a list.")
+        for name in "p_hat", "n_estimators", "voting", *vars(SWITCHING):
+            if getattr(self, name) != getattr(Design, name):
+                raise InputError(f"base=auto chooses {name} itself; leave {name} out.")
+        object.__setattr__(self, "n_estimators", len(PORTFOLIO))

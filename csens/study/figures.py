@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from csens.files import replacing
+from csens.members.recipes import Auto
 from csens.settings import VOTINGS
 
 _STYLE: Any = {
@@ -28,13 +29,24 @@ _STYLE: Any = {
 _LINE_STYLES = ("-", ":", "-.")
 _BASELINE: Any = {"color": "black", "linestyle": "--", "linewidth": 1}
 _LEGEND_CHARACTERS = 125
-_MEMBER_NAMES = {"mlp": "MLP", "knn": "k-NN", "c45": "C4.5", "svm": "SVM"}
+_MEMBER_NAMES = {
+    "mlp": "MLP",
+    "knn": "k-NN",
+    "c45": "C4.5",
+    "svm": "SVM",
+    "random_tree": "Random tree",
+}
 _MOST_ANNOTATED_CLASSES = 15
 _MOST_NAMED_CLASSES = 60
 _LONGEST_NAME = 32
 
 Curves = Mapping[str, pd.DataFrame]
 """Tables of `summary.error_by_size`, by the label of their line."""
+
+
+def line_label(p_hat: float | None, *details: str) -> str:
+    """Only the portfolio has no p̂."""
+    return ", ".join(["portfolio" if p_hat is None else f"p̂ = {p_hat:g}", *details])
 
 
 def draw_error_by_size(path: Path, title: str, by_base: Mapping[str, Curves]) -> None:
@@ -51,7 +63,11 @@ def draw_error_by_size(path: Path, title: str, by_base: Mapping[str, Curves]) ->
         for row, (base, curves) in zip(grid, by_base.items(), strict=True):
             for axes, voting in zip(row, VOTINGS, strict=True):
                 _panel(axes, curves, voting, styles)
-                axes.set_title(f"{_MEMBER_NAMES.get(base, base.title())} members, {voting} vote")
+                title_start = f"{_MEMBER_NAMES.get(base, base.title())} members"
+                if base == Auto.name:
+                    title_start = "Auto"
+                    axes.set_xlabel("Ensembles, heaviest first")
+                axes.set_title(f"{title_start}, {voting} vote")
             row[0].set_ylabel("Test error")
         keys = [Line2D([], [], **style) for style in (*styles.values(), _BASELINE)]
         figure.legend(keys, [*labels, "baseline"], loc="outside lower center", ncols=columns)

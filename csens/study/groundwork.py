@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from csens.ensemble.diversity import SWITCHING
+from csens.ensemble.learners import learner_for
 from csens.ensemble.weighting import class_weights
 from csens.members.contract import unswitched
-from csens.members.learners import learner_for
-from csens.members.recipes import MLP, Recipe
+from csens.members.recipes import MLP, Auto, Recipe
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.study.folds import N_FOLDS, Fold, Problem, split
@@ -23,8 +23,13 @@ class Groundwork(NamedTuple):
     baseline_errors: list[float]  # For each tested fold.
 
 
+def baseline_recipe(recipe: Recipe) -> Recipe:
+    """The portfolio has no single member of its own, and is held against the default MLP."""
+    return MLP() if isinstance(recipe, Auto) else recipe
+
+
 def baseline_size(recipe: Recipe) -> int:
-    return 10 if isinstance(recipe, MLP) else 1
+    return 10 if isinstance(baseline_recipe(recipe), MLP) else 1
 
 
 def selection_cost(candidates: Sequence[Recipe]) -> float:
@@ -60,6 +65,7 @@ def measure_baseline(
     problem: Problem, folds: Sequence[Fold], recipes: Sequence[Recipe], runtime: Runtime
 ) -> list[float]:
     """For each fold, the mean test error of single unswitched members."""
+    recipes = list(map(baseline_recipe, recipes))
     size, errors = baseline_size(recipes[0]), []
     for batch, prepared, stage in problem.batches(folds, recipes[0], size, runtime):
         tasks = [

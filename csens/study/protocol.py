@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from csens.ensemble.fitting import Plan, check_room_for
+from csens.ensemble.learners import learner_for
 from csens.ensemble.out_of_bag import OutOfBag
-from csens.members.learners import learner_for
 from csens.members.recipes import Recipe
 from csens.model import Model
 from csens.runtime import Runtime, torch_threads
@@ -17,6 +17,7 @@ from csens.study.design import Design
 from csens.study.folds import Fold, Problem
 from csens.study.groundwork import (
     Groundwork,
+    baseline_recipe,
     baseline_size,
     measure_baseline,
     select,
@@ -46,12 +47,12 @@ def run_study(
     outer = problem.outer_folds(design.seed, design.repeats) if design.evaluate == "cv" else []
     folds, n_tested = [*outer, whole], len(outer) or 1
     candidates, first = design.candidates, design.candidates[0]
-    cost = learner_for(first).cost
+    single = baseline_recipe(first)
     clock = _Clock(
         runtime,
         selection=selection_cost(candidates),
-        baseline=cost([first], baseline_size(first)),
-        ensembles=cost([first], design.n_estimators),
+        baseline=learner_for(single).cost([single], baseline_size(single)),
+        ensembles=learner_for(first).cost([first], design.n_estimators),
     )
 
     def lay_groundwork() -> Groundwork:

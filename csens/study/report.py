@@ -23,7 +23,7 @@ def write_report(
     title = f"{summary['dataset']}, {how}"
     write_table(curves, folder / CURVES)
     method = options["diversity"] + " with pre-emphasis" * options["emphasis"]
-    line = {f"{method}, p̂ = {options['p_hat']:g}": curves}
+    line = {figures.line_label(options["p_hat"], method): curves}
     figures.draw_error_by_size(folder / "error_vs_size.png", title, {options["base"]: line})
 
     classes = [str(label) for label in result.model.classes]

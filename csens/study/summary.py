@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from csens import __version__
+from csens.ensemble.portfolio.members import Portfolio
 from csens.members.mlp.backends.choice import backend_name
 from csens.members.mlp.learner import MLPMembers
+from csens.members.recipes import KNN
 from csens.runtime import Runtime
 from csens.study.design import Design
 from csens.study.protocol import Result
@@ -25,6 +27,7 @@ def summarise(result: Result, design: Design, runtime: Runtime) -> dict[str, Any
     balanced = {
         voting: balanced_accuracy(counts) for voting, counts in result.scores.confusions.items()
     }
+    members = result.model.ensemble.members
     libraries = {
         name: metadata.version(name) for name in ("torch", "numba", "numpy", "scikit-learn")
     }
@@ -37,6 +40,7 @@ def summarise(result: Result, design: Design, runtime: Runtime) -> dict[str, Any
         "fold_errors": {name: errors.tolist() for name, errors in by_fold.items()},
         "selections": [asdict(recipe) for recipe in result.selections],
         "final_selection": asdict(result.model.recipe),
+        **({"portfolio": members.choices} if isinstance(members, Portfolio) else {}),
         "backend": _backend(result, runtime),
         "device": str(runtime.device),
         "threads": runtime.n_threads,
@@ -62,4 +66,6 @@ def _backend(result: Result, runtime: Runtime) -> str:
     members = result.model.ensemble.members
     if isinstance(members, MLPMembers):
         return backend_name(members.network.shape, runtime)
-    return {"knn": "torch", "c45": "numba"}.get(result.model.recipe.name, "scikit-learn")
+    if hasattr(result.model.recipe, "build"):
+        return "scikit-learn"
+    return "torch" if isinstance(result.model.recipe, KNN) else "numba"

@@ -47,7 +47,7 @@ def _realmlp(with_proba: bool) -> Any:
 
 
 CONTENDERS: dict[str, Callable[[bool], Any]] = {
-    "auto": lambda with_proba: csens.AutoClassifier(device="cpu"),
+    "auto": lambda with_proba: csens.AutoClassifier(),
     "forest": lambda with_proba: _encoded(RandomForestClassifier(500, n_jobs=-1, random_state=0)),
     "lightgbm": _lightgbm,
     # Probabilities cost five more fits, and do not change its labels.

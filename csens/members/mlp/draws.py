@@ -6,7 +6,6 @@ from csens.compiling import kernel
 from csens.randomness import below, draw_front, stream
 
 INITIAL_RANGE = 0.2
-VALIDATION_SHARE = 0.2
 _STEPS = 2**24  # As many as float32 tells apart.
 
 

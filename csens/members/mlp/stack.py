@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from csens.members.contract import LABEL_DTYPE, Task
+from csens.members.contract import HELD_OUT_SHARE, LABEL_DTYPE, Task
 from csens.members.mlp.backends.contract import Stack, StepRule
-from csens.members.mlp.draws import VALIDATION_SHARE, draw_bootstraps, draw_splits, draw_weights
+from csens.members.mlp.draws import draw_bootstraps, draw_splits, draw_weights
 from csens.members.mlp.model import Shape
 from csens.members.recipes import MLP
 from csens.randomness import derive
@@ -137,7 +137,7 @@ def widen(X: np.ndarray, inputs: int) -> np.ndarray:
 
 def _n_train(task: Task) -> int:
     n_rows = len(task.sample.y)
-    return n_rows - round(VALIDATION_SHARE * n_rows) if task.recipe.early_stopping else n_rows
+    return n_rows - round(HELD_OUT_SHARE * n_rows) if task.recipe.early_stopping else n_rows
 
 
 def _join(arrays: list[np.ndarray]) -> np.ndarray:

@@ -79,6 +79,8 @@ class _Run:
             self._advance(active, min(epoch, int(self.limit[active].max())))
             remaining = (self.limit[self._active()] - self.epoch).sum()
             self.runtime.report(1 - remaining / self.limit.sum())
+            if self.runtime.is_late():
+                break
         best = self.stack.best_weights.clone()
         if diverged := len(best) - int(_is_sound(best).sum()):
             raise DivergenceError(

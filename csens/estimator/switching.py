@@ -1,34 +1,24 @@
-"""The scikit-learn classifier."""
+"""The classifier of the published method, with every option open."""
 
-import contextlib
 from collections.abc import Iterator, Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator, clone, is_classifier
 
-from csens import settings, storage
+from csens import settings
 from csens.c45 import C45Classifier
-from csens.data.labels import unboxed
 from csens.ensemble.diversity import SWITCHING, Diversity
-from csens.ensemble.out_of_bag import OutOfBag
-from csens.ensemble.voting import Ensemble
 from csens.errors import InputError
-from csens.members.contract import Query
+from csens.estimator.voter import Voter
 from csens.members.mlp.learner import MLPMembers
 from csens.members.mlp.model import StackedMLP
 from csens.members.recipes import C45, MLP, Borrowed, Recipe
-from csens.model import Model, fit_model
 from csens.rules import check_options
-from csens.runtime import CPU, Runtime, torch_threads
 
 
-class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
+class ClassSwitchingClassifier(Voter):
     """An ensemble whose members each learn from their own randomly switched labels.
 
     X may be an array or a DataFrame, with numeric, nominal, boolean and date columns and missing
@@ -37,7 +27,8 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     base
-        The member type, `MLP(...)`, `KNN(...)` or any scikit-learn classifier. None is `MLP()`.
+        The member type, `MLP(...)`, `KNN(...)`, `RandomTree(...)` or any scikit-learn classifier.
+        None is `MLP()`.
     p_hat
         How much to switch, from 0 up to 1. Each member has p̂·(K−1)/K of its labels changed.
     n_estimators
@@ -73,8 +64,6 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
         its mean squared errors as [M, epochs run], NaN after it stopped.
     """
 
-    model_: Model
-
     def __init__(
         self,
         base: BaseEstimator | None = None,
@@ -108,39 +97,13 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit all members. Small whole weights count as copies of a row; others scale its loss."""
-        recipe, seed = self._checked_recipe(), self._seed()
+        for name in "p_hat", "n_estimators":
+            settings.RULES[name].check(name, getattr(self, name))
+        recipe = self._checked_recipe()
         diversity = Diversity(**{name: getattr(self, name) for name in vars(SWITCHING)})
         diversity.check(recipe, self.p_hat)
-        runtime = Runtime.resolve(self.device, self.backend, self.n_jobs)
-        with torch_threads(runtime.n_threads):
-            self.model_ = fit_model(
-                X,
-                y,
-                sample_weight,
-                recipe=recipe,
-                p_hat=float(self.p_hat),
-                n_members=int(self.n_estimators),
-                diversity=diversity,
-                class_weight=self.class_weight,
-                voting=self.voting,
-                seed=seed,
-                runtime=runtime,
-            )
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The class with the largest `predict_proba`, shape [Q]."""
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities [Q, K], never 0. A soft vote's have switching's flattening undone."""
-        with self._asking(X) as (ensemble, query, runtime):
-            return ensemble.proba(query, self.voting, runtime)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, for labels in any form that `fit` takes."""
-        return super().score(X, unboxed(y), sample_weight)
+        size = int(self.n_estimators)
+        return self._fit(X, y, sample_weight, recipe, float(self.p_hat), size, diversity)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` by the first 1, 2, …, M members."""
@@ -165,41 +128,6 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
             parts = [outputs.proba.cpu() for _, outputs in ensemble.outputs(query, runtime)]
         return torch.cat(parts, dim=1).numpy()
 
-    def disagreement(self, X: Any) -> np.ndarray:
-        """The share of members whose own label is not the prediction, shape [Q]."""
-        with self._asking(X) as (ensemble, query, runtime):
-            winners = ensemble.proba(query, self.voting, runtime).argmax(axis=1)
-            return np.concatenate([
-                (outputs.labels.cpu().numpy() != winners[rows]).mean(axis=0)
-                for rows, outputs in ensemble.outputs(query, runtime)
-            ])  # fmt: skip
-
-    def save(self, path: str | PathLike) -> None:
-        """Write the fitted model as one safetensors file, which `csens.load` reads."""
-        storage.write(Path(path), self._model, self.get_params(deep=False))
-
-    @property
-    def classes_(self) -> np.ndarray:
-        return self._model.classes
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._model.schema.columns)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if not self._model.schema.named:
-            raise AttributeError("The model was fitted without column names.")
-        return np.array(self._model.schema.names, dtype=object)
-
-    @property
-    def oob_decision_function_(self) -> np.ndarray | None:
-        return self._out_of_bag().proba
-
-    @property
-    def oob_score_(self) -> float:
-        return self._out_of_bag().accuracy()
-
     @property
     def network_(self) -> StackedMLP:
         return self._mlp_members().network
@@ -221,26 +149,7 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
             params["base"] = MLP()  # So that base__hidden works on the default.
         return super().set_params(**params)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if "model_" in state:  # A pickle made on a GPU must open without one.
-            state["model_"] = self.model_.to(CPU)
-        return state
-
-    @property
-    def _model(self) -> Model:
-        if not hasattr(self, "model_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        return self.model_
-
     def _checked_recipe(self) -> Recipe:
-        for name, rule in settings.RULES.items():
-            rule.check(name, getattr(self, name))
         base = MLP() if self.base is None else self.base
         if not (
             isinstance(base, Recipe) or (isinstance(base, BaseEstimator) and is_classifier(base))
@@ -254,43 +163,8 @@ class ClassSwitchingClassifier(ClassifierMixin, BaseEstimator):
         check_options(recipe, prefix="base.")
         return recipe
 
-    def _seed(self) -> int:
-        if self.random_state is None:
-            return int(np.random.default_rng().integers(2**63))
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        settings.SEED.check("random_state", self.random_state)
-        return int(self.random_state)
-
-    @contextlib.contextmanager
-    def _running(self) -> Iterator[tuple[Ensemble, Runtime]]:
-        ensemble = self._model.ensemble
-        settings.RULES["voting"].check("voting", self.voting)
-        runtime = Runtime.resolve_or_cpu(self.device, self.backend, self.n_jobs)
-        with torch_threads(runtime.n_threads):
-            yield ensemble.to(runtime.device), runtime
-
-    @contextlib.contextmanager
-    def _asking(self, X: Any) -> Iterator[tuple[Ensemble, Query, Runtime]]:
-        codes = self._model.schema.codes(X, owner=type(self).__name__)
-        with self._running() as (ensemble, runtime):
-            yield ensemble, self._model.query(codes, runtime), runtime
-
-    def _out_of_bag(self) -> OutOfBag:
-        with self._running() as (ensemble, runtime):
-            self._model.out_of_bag.finish(ensemble, self.voting, runtime)
-        return self._model.out_of_bag
-
     def _mlp_members(self) -> MLPMembers:
         members = self._model.ensemble.members
         if not isinstance(members, MLPMembers):
             raise AttributeError("Only MLP members have a network, epochs and loss curves.")
         return members
-
-
-def load(path: str | PathLike) -> ClassSwitchingClassifier:
-    """Read a model that `save` or `python -m csens.train` wrote. No code runs from the file."""
-    model, params = storage.read(Path(path))
-    classifier = ClassSwitchingClassifier(**params)
-    classifier.model_ = model
-    return classifier

@@ -1,0 +1,2 @@
+defaults:
+  - random_tree_defaults

@@ -1,0 +1,58 @@
+"""What a job of the train command prints at its end."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from csens.cli.console import percent, say, show_table
+from csens.cli.options import MODEL, SUSPECTS
+from csens.study.design import Design
+from csens.study.groundwork import baseline_size
+
+
+def show_summary(summary: Mapping[str, Any], design: Design, folder: Path) -> None:
+    singles = baseline_size(design.candidates[0])
+    names = {
+        "baseline": "baseline (one member)" if singles == 1 else f"baseline (mean of {singles})",
+        "hard": f"hard vote of {design.n_estimators}",
+        "soft": f"soft vote of {design.n_estimators}",
+    }
+    if design.is_auto:
+        names = {"baseline": f"baseline (one MLP, mean of {singles})", "soft": "portfolio"}
+    n_folds = len(summary["selections"])
+    header = ["error", f"sd over {n_folds} folds"] if n_folds > 1 else ["out-of-bag error", ""]
+    measures = "error", "error_sd", "balanced_accuracy"
+    show_table(
+        [f"{design.title}", *header, "balanced accuracy"],
+        [
+            [name, *(percent(summary.get(f"{k}_{m}")) for m in measures)]
+            for k, name in names.items()
+        ],
+    )
+    for name in (name for name, values in design.grid.items() if len(values) > 1):
+        counts = Counter(selection[name] for selection in summary["selections"])
+        picks = ", ".join(f"{value}" + f" (x{n})" * (n > 1) for value, n in counts.most_common())
+        by_fold = f"{picks} in the folds; " * (n_folds > 1)
+        say(f"Selected {name}: {by_fold}{summary['final_selection'][name]} for the saved model.")
+    if design.is_auto:
+        _show_portfolio(summary["portfolio"])
+    if (tested := summary["tested_rows"]) < summary["data"]["rows"]:
+        say(f"These errors are for {tested:,} rows: no member held out the others.")
+    if count := summary["suspect_labels"]:
+        say(f"Labels that look wrong: {count}, listed in {SUSPECTS}.")
+    seconds = summary["timings"]["total"]
+    say(f"Took {seconds:.1f} s with {summary['backend']} on {summary['device']}.")
+    say(f"Results and {MODEL} are in {folder}\n")
+
+
+def _show_portfolio(choices: Sequence[Mapping[str, Any]]) -> None:
+    rows = [
+        [
+            own["ensemble"],
+            *(f"{own[name]:g}" for name in ("p_hat", "members")),
+            *(percent(own[name]) for name in ("oob_error", "weight")),
+        ]
+        for own in choices
+    ]
+    show_table(["saved model", "p_hat", "members", "out-of-bag error", "weight"], rows)

@@ -1,0 +1,1 @@
+"""AutoClassifier's portfolio: unlike ensembles, each one member of a weighted vote."""

@@ -1,0 +1,1 @@
+"""Extremely randomised trees, all in one table of nodes."""
