@@ -12,10 +12,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from csens import KNN, MLP, ClassSwitchingClassifier, InputError, limits
+from csens import KNN, MLP, ClassSwitchingClassifier, InputError, RandomTree, limits
 from tests.support import blobs, bundled_arrays, mixed_table, python, quick
 
-BASES = pytest.mark.parametrize("base", [MLP(hidden=5, epochs=40), KNN(3)], ids=["mlp", "knn"])
+BASES = pytest.mark.parametrize(
+    "base",
+    [MLP(hidden=5, epochs=40), KNN(3), RandomTree(min_samples_leaf=5)],
+    ids=lambda base: base.name,
+)
 
 
 @parametrize_with_checks(

@@ -6,6 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from csens.data import bundled
+from csens.data.files import read_dataset
+from csens.study.folds import Problem
+from scripts.accuracy import __main__ as accuracy
+from scripts.accuracy.trial import noisy_folds
 from scripts.benchmark import mlp, torch_peers
 from scripts.benchmark.work import Work, load
 from scripts.thesis import __main__ as thesis
@@ -15,6 +20,24 @@ from scripts.thesis import runs, tables
 def test_the_benchmarks_peer_does_the_same_work_as_csens():
     work = Work(*load("wine"), hidden=5, epochs=10, members=100, device="cpu")
     assert torch_peers.autograd(work)() == pytest.approx(mlp.csens_fit(work)(), rel=0.1)
+
+
+def test_a_fifth_of_the_training_labels_go_wrong():
+    problem = Problem.of(read_dataset(bundled.path_of("glass")))
+    for fold, told in noisy_folds(problem, 0.2):
+        assert (told != problem.y[fold.train]).mean() == pytest.approx(0.2, abs=0.005)
+
+
+def test_the_accuracy_benchmark_adds_to_its_results(tmp_path, monkeypatch, capsys):
+    (tmp_path / "sets").mkdir()
+    (tmp_path / "sets/wine.csv").write_text(bundled.path_of("wine").read_text())
+    paths = [str(tmp_path / name) for name in ("sets", "results.csv")]
+    for contenders in ["svc"], ["svc", "auto"]:
+        monkeypatch.setattr(sys, "argv", ["accuracy", *paths, "--contenders", *contenders])
+        accuracy.main()
+    printed = capsys.readouterr().out
+    assert printed.count("wrong  svc") == printed.count("wrong  auto") == 2
+    assert "| tuning | rows | auto | svc | auto 20% | svc 20% |" in printed
 
 
 def test_intervals_are_wider_than_if_folds_were_independent():

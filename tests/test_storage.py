@@ -10,7 +10,7 @@ import safetensors.numpy
 from sklearn.naive_bayes import GaussianNB
 
 import csens
-from csens import KNN, MLP, C45Classifier, InputError, storage
+from csens import KNN, MLP, C45Classifier, InputError, RandomTree, storage
 from csens.members.recipes import SVM, Logistic, Tree
 from tests.support import blobs, mixed_table, quick
 
@@ -37,7 +37,15 @@ def rewrite(path, change):
     [
         *(
             {"base": base}
-            for base in (KNN(), C45Classifier(), Tree(), SVM(), Logistic(), GaussianNB())
+            for base in (
+                KNN(),
+                RandomTree(),
+                C45Classifier(),
+                Tree(),
+                SVM(),
+                Logistic(),
+                GaussianNB(),
+            )
         ),
         {"base": MLP(hidden=np.int64(3), epochs=5), "voting": "hard", "class_weight": {"sí": 2}},
         {"diversity": "flipping", "emphasis": True},
@@ -121,6 +129,10 @@ def test_a_bad_file_gets_a_clear_error(path, damage, message):
     [
         (MLP(epochs=1), "members.w1", lambda array: array[:, :2].copy()),
         (KNN(), "members.labels", lambda array: array[:5]),
+        (RandomTree(), "members.ahead", lambda array: array + 1000),
+        (RandomTree(), "members.ahead", lambda array: array * 0),
+        (RandomTree(), "members.column", lambda array: array * 5),
+        (RandomTree(), "members.sizes", lambda array: array + 1),
         (C45Classifier(), "members.first_child", lambda array: array + 1000),
     ],
 )

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from csens.data.files import write_table
-from scripts.accuracy.contenders import CONTENDERS
+from scripts.accuracy.contenders import CONTENDERS, USUAL
+from scripts.accuracy.report import tables
 from scripts.accuracy.trial import NOISES, run_trial, set_aside
 from scripts.corpus import read_corpus
 
@@ -16,8 +17,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.accuracy", description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("results", type=Path, help="a CSV file; trials already in it are kept")
-    usual = [name for name in CONTENDERS if name != "realmlp"]
-    parser.add_argument("--contenders", nargs="*", choices=CONTENDERS, default=usual)
+    parser.add_argument("--contenders", nargs="*", choices=CONTENDERS, default=USUAL)
     parser.add_argument("--noises", nargs="+", type=float, choices=NOISES, default=NOISES)
     parser.add_argument("--most-rows", type=int, default=2**63, help="skip larger sets")
     options = parser.parse_args()
@@ -35,6 +35,7 @@ def main() -> None:
         facts = {"set": dataset.name, "rows": len(dataset.labels), "group": group}
         trials.append({**facts, "noise": noise, "contender": name, **trial._asdict()})
         write_table(pd.DataFrame(trials).round(4), options.results)
+    print(*tables(pd.read_csv(options.results)), sep="\n\n")
 
 
 if __name__ == "__main__":

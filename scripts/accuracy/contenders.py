@@ -56,3 +56,6 @@ CONTENDERS: dict[str, Callable[[bool], Any]] = {
     "realmlp": _realmlp,
 }
 """Each is told whether it will be asked for probabilities."""
+
+USUAL = ("auto", "forest", "lightgbm", "svc", "mlp")
+"""RealMLP is slow, and needs `pip install pytabkit`."""

@@ -157,3 +157,12 @@ def test_parallel_launchers_give_the_serial_results(command, tmp_path, launcher)
     if launcher == "joblib":
         threads = [read_json(path)["threads"] for path in Path("parallel").glob("*/summary.json")]
         assert threads == [1, 1]
+
+
+def test_auto_stands_beside_other_bases_in_a_sweep(command):
+    result = command("train", "-m", "dataset=wine", "base=auto,random_tree", "hydra.sweep.dir=s")
+    assert not result.failed, result.err
+    table = pd.read_csv("s/sweep.csv")
+    assert list(table)[:4] == ["dataset", "base", "p_hat", "baseline_error"]
+    assert table["p_hat"].isna().tolist() == [True, False]
+    assert (table["soft_error"] < 0.06).all()

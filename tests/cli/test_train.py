@@ -48,6 +48,36 @@ def test_the_terminal_the_files_and_tensorboard_tell_the_same_story(command):
     assert board.Histograms("stopping/best_epoch")[0].histogram_value.num == 5
 
 
+def test_auto_says_what_it_chose_and_saves_the_estimators_own_model(command):
+    X, y = mixed_table()
+    X.assign(label=y).to_csv("cases.csv", index=False)
+    result = command("train", "dataset=cases.csv", "base=auto", "hydra.run.dir=run")
+    assert not result.failed, result.err
+    saved, summary = csens.load("run/model.safetensors"), read_json(Path("run/summary.json"))
+    assert isinstance(saved, csens.AutoClassifier)
+    assert summary["soft_error"] < 0.15
+    assert [own["weight"] for own in summary["portfolio"]] == saved.portfolio_["weight"].tolist()
+    assert all(name in result.out for name in saved.portfolio_.index)
+    assert not command("predict", "model=run", "data=cases.csv", "n_jobs=1").failed
+    assert (pd.read_csv("predictions.csv")["prediction"] == y).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("p_hat=0.4", "base=auto chooses p_hat itself"),
+        ("diversity=bagging", "base=auto chooses diversity itself"),
+        ("backend=torch", "base=auto runs on the CPU"),
+        ("base.time_limit=[1,2]", "one number"),
+        ("time_limit=5", "Did you mean base.time_limit?"),
+    ],
+)
+def test_auto_refuses_options_that_it_would_ignore(command, option, message):
+    result = command("train", "base=auto", option)
+    assert result.failed
+    assert message in result.err
+
+
 @pytest.mark.parametrize(("option", "expected"), [((), 3), (("tensorboard.members=all",), 5)])
 def test_single_members_curves_are_few_unless_asked_for(command, option, expected):
     command("train", "base.hidden=3", "base.epochs=4", *option, *QUICK)
@@ -59,7 +89,7 @@ def test_single_members_curves_are_few_unless_asked_for(command, option, expecte
 @pytest.mark.parametrize(
     "options",
     [
-        *([f"base={name}"] for name in RECIPES if name != "mlp"),
+        *([f"base={name}"] for name in RECIPES if name not in ("mlp", "auto")),
         ["base=svm", "base.C=[0.001,1]", "diversity=bagging", "evaluate=oob"],
         ["base=tree", "base.max_depth=2", "diversity=boosting", "voting=hard"],
         ["base=knn", "diversity=flipping", "emphasis=true", "class_weight=balanced", "repeats=2"],
@@ -84,7 +114,7 @@ def test_each_member_type_and_method_learns_and_is_saved(command, wine, options)
         ("+phat=0.2", "Unknown option phat."),
         ("dataset=glas", "one of glass, liver, satimage, vehicle, wine; got 'glas'"),
         ("dataset=absent.csv", "There is no file"),
-        ("base=mpl", "base must be one of c45, knn, logistic, mlp, svm, tree; got 'mpl'"),
+        ("base=mpl", "base must be one of auto, c45, knn, logistic, mlp, random_tree, svm, tree;"),
         ("base.hiden=3", "Did you mean base.hidden?"),
         ("base.k=3", "base.k is not an option of this base"),
         ("base.hidden=[3,0]", "base.hidden must be a whole number from 1"),

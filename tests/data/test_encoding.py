@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler
 
 from csens import InputError
 from csens.data import encoding
-from csens.data.encoding import Encoder
+from csens.data.encoding import Encoder, RobustEncoder
 from csens.data.schema import Schema
 
 
@@ -24,6 +24,18 @@ def test_numbers_are_standardised_from_the_training_rows(offset, spread, seed):
     train[::7, 0] = np.nan
     expected = StandardScaler().fit(train).transform(test)
     np.testing.assert_allclose(encode(train, test)[:, :3], expected, atol=1e-6)
+
+
+@given(seed=st.integers(0, 99))
+def test_robust_scaling_is_scikit_learns_except_where_the_quartiles_meet(seed):
+    train = np.random.default_rng(seed).lognormal(size=(45, 4))
+    train[:4, 0] = train[:, 3] = np.nan
+    train[5:, 2] = 0
+    inputs = RobustEncoder.fit(train, np.zeros(4, int)).transform(train, float)
+    np.testing.assert_allclose(
+        inputs[:, :2], np.nan_to_num(RobustScaler().fit_transform(train[:, :2]))
+    )
+    np.testing.assert_allclose(inputs[:, 2:4].T, [train[:, 2] / train[:, 2].std(), np.zeros(45)])
 
 
 @pytest.mark.parametrize("unit", [1e-300, 1e307])

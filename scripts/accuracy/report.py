@@ -1,0 +1,64 @@
+"""The trials as Markdown tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from scripts.accuracy.contenders import USUAL
+
+_GROUPS = "set aside", "tuning"
+
+
+def tables(trials: pd.DataFrame) -> Iterator[str]:
+    wide = trials.pivot(index=["group", "rows", "set"], columns=["noise", "contender"])
+    wide = wide.sort_index(axis=1)
+    usual = [name for name in USUAL if name in set(trials["contender"])]
+    groups = {name: wide.loc[[name]] for name in _GROUPS if name in wide.index} | {"all": wide}
+    for name, own in groups.items():
+        yield _summary(f"{name}, {len(own)} sets", own, usual)
+    if (0, "realmlp") in wide["error"]:
+        shared = wide[wide["error", 0, "realmlp"].notna()]
+        yield _summary(f"{len(shared)} smaller sets", shared, [*usual, "realmlp"])
+    for name in list(groups)[:-1]:
+        yield _by_set(name, groups[name])
+
+
+def _summary(title: str, wide: pd.DataFrame, names: list[str]) -> str:
+    columns = {}
+    for noise, errors in _errors(wide):
+        errors, suffix = errors.reindex(columns=names), f", {noise:.0%} wrong" * bool(noise)
+        columns[f"error{suffix}"] = _marked(errors.mean(), 2)
+        columns[f"rank{suffix}"] = _marked(errors.rank(axis=1).mean(), 2)
+    if 0 in wide["error"]:
+        columns["log-loss"] = _marked(wide["log_loss", 0][names].mean(), 3)
+        columns["seconds per fit"] = _marked(wide["seconds", 0][names].apply(stats.gmean), 2)
+    return _markdown(title, pd.DataFrame(columns))
+
+
+def _by_set(title: str, wide: pd.DataFrame) -> str:
+    parts = [pd.DataFrame({"rows": wide.index.get_level_values("rows")}, wide.index)]
+    for noise, errors in _errors(wide):
+        marked = errors.apply(_marked, axis=1, digits=1)
+        parts.append(marked.add_suffix(f" {noise:.0%}" * bool(noise)))
+    return _markdown(title, pd.concat(parts, axis=1).droplevel(["group", "rows"]))
+
+
+def _errors(wide: pd.DataFrame) -> Iterator[tuple[float, pd.DataFrame]]:
+    for noise in wide["error"].columns.unique("noise").sort_values():
+        errors = wide["error", noise]
+        yield noise, errors[[name for name in (*USUAL, "realmlp") if name in errors]]
+
+
+def _marked(values: pd.Series, digits: int) -> pd.Series:
+    """As text, with the lowest in bold."""
+    rounded = values.round(digits)
+    text = rounded.map(lambda value: "" if np.isnan(value) else f"{value:.{digits}f}")
+    return text.where(rounded != rounded.min(), "**" + text + "**")
+
+
+def _markdown(corner: str, table: pd.DataFrame) -> str:
+    lines = [[corner, *table.columns], *(map(str, row) for row in table.itertuples())]
+    header, *rows = (f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join([header, "|---|" + "--:|" * table.shape[1], *rows])

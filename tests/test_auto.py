@@ -1,0 +1,113 @@
+import itertools
+import time
+
+import numpy as np
+import pytest
+from scipy import special
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import csens
+from csens import AutoClassifier, InputError
+from csens.ensemble.portfolio.entries import PORTFOLIO
+from tests.support import blobs, bundled_arrays, mixed_table
+
+NO_COPIES = {
+    "check_sample_weight_equivalence_on_dense_data": "Copies would leak into the weighting."
+}
+
+
+@parametrize_with_checks([AutoClassifier()], expected_failed_checks=lambda model: NO_COPIES)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("name", "lead"), [("vehicle", 0.04), ("glass", -0.02)])
+def test_it_beats_a_forest_where_networks_do_and_keeps_up_where_they_do_not(name, lead):
+    folds = RepeatedStratifiedKFold(n_repeats=3, random_state=0)
+    ours, forest = (
+        cross_val_score(model, *bundled_arrays(name), cv=folds).mean()
+        for model in (AutoClassifier(), RandomForestClassifier(random_state=0))
+    )
+    assert ours > forest + lead
+
+
+@pytest.mark.parametrize(("border", "member"), [("slanted", "MLP"), ("chequered", "RandomTree")])
+def test_the_weight_goes_to_the_members_that_suit_the_problem(border, member):
+    X = np.random.default_rng(0).uniform(size=(1500, 8 if border == "slanted" else 2))
+    y = X.sum(axis=1) > 4 if border == "slanted" else (X // 0.2).sum(axis=1) % 2
+    chosen = AutoClassifier().fit(X, y).portfolio_
+    assert chosen["weight"].is_monotonic_decreasing
+    assert chosen["weight"].sum() == pytest.approx(1)
+    assert chosen["weight"][chosen["member"].str.startswith(member)].sum() > 0.75
+
+
+def test_probabilities_are_near_the_true_ones():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    y = (1.5 * X + rng.gumbel(size=X.shape)).argmax(axis=1)
+    proba = AutoClassifier().fit(X[:2000], y[:2000]).predict_proba(X[2000:])
+    assert np.abs(proba - special.softmax(1.5 * X[2000:], axis=1)).mean() < 0.03
+
+
+@pytest.mark.parametrize("weight", [1, 3])
+def test_random_labels_score_at_chance_out_of_bag(weight):
+    X, _ = blobs(rows=600)
+    y = np.random.default_rng(1).integers(2, size=600)
+    model = AutoClassifier().fit(X, y, np.full(600, weight))
+    assert model.oob_score_ == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_wild_value_does_not_flatten_its_column():
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    y = X.sum(axis=1) > 0
+    X[0] = 1e30
+    assert AutoClassifier().fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.95
+
+
+def test_class_weights_move_the_border():
+    X, y = blobs(rows=300, inputs=1, classes=2)
+    plain, weighted = (AutoClassifier(class_weight=w).fit(X, y) for w in (None, {1: 5}))
+    assert weighted.predict(X).mean() > plain.predict(X).mean() + 0.15
+
+
+@pytest.mark.parametrize("rows", [2, 3, 5])
+def test_the_smallest_tables_fit(rows):
+    X, y = np.arange(rows)[:, None], np.arange(rows) >= rows // 2
+    assert AutoClassifier().fit(X, y).predict([[-1], [rows]]).tolist() == [False, True]
+
+
+def test_neither_threads_nor_row_order_nor_a_distant_time_limit_change_the_result():
+    X, y = mixed_table()
+    order = np.random.default_rng(0).permutation(len(y))
+    expected = AutoClassifier(n_jobs=1).fit(X, y).predict_proba(X)
+    other = AutoClassifier(n_jobs=3, time_limit=1e4).fit(X.iloc[order], y[order])
+    assert (other.predict_proba(X) == expected).all()
+
+
+def test_a_time_limit_is_shared_among_the_ensembles(monkeypatch, wine):
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    short = AutoClassifier(time_limit=0.5, n_jobs=1).fit(*wine)
+    assert list(short.portfolio_.index) == [PORTFOLIO[0].name]
+    assert short.score(*wine) > 0.95
+    members = AutoClassifier(time_limit=30, n_jobs=1).fit(*wine).portfolio_["members"]
+    assert all(0 < members[entry.name] < entry.n_members for entry in PORTFOLIO)
+
+
+@pytest.mark.parametrize("limit", [0, -1, "60", np.inf])
+def test_a_bad_time_limit_is_named(limit):
+    with pytest.raises(InputError, match="time_limit must be a number above 0"):
+        AutoClassifier(time_limit=limit).fit(*blobs())
+
+
+def test_it_comes_back_from_a_file_whole(tmp_path):
+    X, y = mixed_table()
+    model = AutoClassifier(time_limit=600, class_weight={"sí": 2}).fit(X, y)
+    model.save(tmp_path / "model")
+    copy = csens.load(tmp_path / "model")
+    assert repr(copy) == repr(model)
+    assert (copy.predict_proba(X) == model.predict_proba(X)).all()
+    assert copy.portfolio_.equals(model.portfolio_)
+    assert copy.oob_score_ == model.oob_score_
