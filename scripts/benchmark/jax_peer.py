@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from scripts.benchmark.work import BATCH, LEARNING_RATE, Work
+from scripts.benchmark.work import LEARNING_RATE, Work
 
 
 def jit_vmap_scan(work: Work) -> Callable[[], float]:
@@ -25,8 +25,8 @@ def jit_vmap_scan(work: Work) -> Callable[[], float]:
 
         def epoch(state: Any, order: Any) -> Any:
             weights, best, best_loss = state
-            whole = len(order) // BATCH * BATCH
-            weights, _ = jax.lax.scan(step, weights, order[:whole].reshape(-1, BATCH))
+            whole = len(order) // work.batch * work.batch
+            weights, _ = jax.lax.scan(step, weights, order[:whole].reshape(-1, work.batch))
             if whole < len(order):
                 weights, _ = step(weights, order[whole:])
             loss = errors(weights, X, *held).mean()

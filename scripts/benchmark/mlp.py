@@ -1,6 +1,7 @@
 """Training MLP members."""
 
 import importlib.util
+import itertools
 import statistics
 import warnings
 from collections.abc import Callable, Sequence
@@ -12,11 +13,12 @@ from sklearn.neural_network import MLPClassifier
 
 from csens import MLP, ClassSwitchingClassifier
 from scripts.benchmark import jax_peer, torch_peers
-from scripts.benchmark.work import BATCH, CASES, LEARNING_RATE, P_HAT, Work, load, measure
+from scripts.benchmark.stopwatch import measure, print_header, print_row
+from scripts.benchmark.work import CASES, LEARNING_RATE, P_HAT, Work, load
 
 
 def csens_fit(work: Work) -> Callable[[], float]:
-    base = MLP(hidden=work.hidden, epochs=work.epochs, patience=None, batch_size=BATCH)
+    base = MLP(hidden=work.hidden, epochs=work.epochs, patience=None, batch_size=work.batch)
     model = ClassSwitchingClassifier(
         base, p_hat=P_HAT, n_estimators=work.members, device=work.device
     )
@@ -26,7 +28,7 @@ def csens_fit(work: Work) -> Callable[[], float]:
 def sklearn_loop(work: Work) -> Callable[[], float]:
     """It has no squared error, so it does the nearest work, with cross-entropy."""
     network = MLPClassifier(
-        [work.hidden], "tanh", solver="sgd", batch_size=BATCH, momentum=0, alpha=0,
+        [work.hidden], "tanh", solver="sgd", batch_size=work.batch, momentum=0, alpha=0,
         learning_rate_init=LEARNING_RATE, max_iter=work.epochs, early_stopping=True,
         validation_fraction=0.2, n_iter_no_change=work.epochs,
     )  # fmt: skip
@@ -43,44 +45,44 @@ def sklearn_loop(work: Work) -> Callable[[], float]:
     return run
 
 
-PEERS = {
-    "sklearn": sklearn_loop,
-    "autograd": torch_peers.autograd,
-    "compile": torch_peers.compiled,
-    "graph": torch_peers.cuda_graph,
-    "jax": jax_peer.jit_vmap_scan,
-}
-_SLOW = {"sklearn": 0, "autograd": 1}  # Fewer repeats.
+_SLOW = {"scikit-learn": 0, "autograd": 1}  # Fewer repeats.
 
 
-def default_peers(device: str) -> list[str]:
-    peers = ["sklearn", "autograd", "compile"] if device == "cpu" else ["autograd", "graph"]
-    if importlib.util.find_spec("jax") is None:
-        print("JAX is left out: install the `benchmark` extra to include it.")
-        return peers
-    return [*peers, "jax"]
+def peers_for(device: str) -> dict[str, Callable[[Work], Callable[[], float]]]:
+    """All but scikit-learn, which is never near the fastest. JAX needs the `benchmark` extra."""
+    peers = {"autograd": torch_peers.autograd}
+    peers |= (
+        {"compile": torch_peers.compiled}
+        if device == "cpu"
+        else {"CUDA graph": torch_peers.cuda_graph}
+    )
+    return peers | ({"JAX": jax_peer.jit_vmap_scan} if importlib.util.find_spec("jax") else {})
 
 
-def report(device: str, members: int, peers: Sequence[str], repeats: int) -> None:
-    ceiling = _matrix_product_gflops(device)
-    print(f"\n{members} MLP members. A large float32 matrix product: {ceiling:,.0f} GFLOP/s")
-    print(f"{'case':10}{'contender':10}{'seconds':>9}{'× csens':>9}{'warm-up':>9}{'best loss':>11}")
-    leads = []
-    for case in CASES:
+def report(device: str, sizes: Sequence[int], repeats: int) -> None:
+    peers = ({"scikit-learn": sklearn_loop} if device == "cpu" else {}) | peers_for(device)
+    print_header("Case", "Members", "csens", *peers, "Lead over the fastest", "GFLOP/s")
+    leads, gaps, warm_ups = [], [], []
+    for members, case in itertools.product(sizes, CASES):
         work = Work(*load(case.dataset), case.hidden, case.epochs, members, device)
-        timings = {"csens": measure(csens_fit(work), repeats)}
-        timings |= {name: measure(PEERS[name](work), _SLOW.get(name, repeats)) for name in peers}
-        ours = timings["csens"].seconds
-        for name, (seconds, warm_up, loss) in timings.items():
-            print(
-                f"{case.dataset:10}{name:10}{seconds:9.4f}{seconds / ours:9.1f}"
-                f"{warm_up:9.1f}{loss:11.4f}"
-            )
-        rate = work.flops / ours / 1e9
-        print(f"{'':10}csens ran at {rate:,.0f} GFLOP/s, {rate / ceiling:.0%} of that", flush=True)
-        leads.append(min((timings[name].seconds for name in peers), default=ours) / ours)
-    mean = statistics.geometric_mean(leads)
-    print(f"Against the fastest peer: at least {min(leads):.1f}×, geometric mean {mean:.1f}×")
+        ours = measure(csens_fit(work), repeats)
+        others = [measure(peer(work), _SLOW.get(name, repeats)) for name, peer in peers.items()]
+        leads.append(min(other.seconds for other in others) / ours.seconds)
+        gaps += [abs(other.result / ours.result - 1) for other in others]
+        warm_ups.append(ours.warm_up)
+        print_row(
+            f"{case.dataset}, H {case.hidden}, {case.epochs} epochs",
+            f"{members:,}",
+            *(f"{timing.seconds:.3g}" for timing in (ours, *others)),
+            f"{leads[-1]:.1f}×",
+            f"{work.flops / ours.seconds / 1e9:,.0f}",
+        )
+    print(
+        f"\nThe lead is {statistics.geometric_mean(leads):.1f}× in geometric mean.",
+        f"Best validation errors agree within {np.nanmax(gaps):.1%}.",
+        f"Compiling or loading the kernels took csens {sum(warm_ups):.1f} s.",
+        f"A large float32 matrix product runs at {_matrix_product_gflops(device):,.0f} GFLOP/s.",
+    )
 
 
 def _matrix_product_gflops(device: str) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from scripts.benchmark.work import BATCH, LEARNING_RATE, Work
+from scripts.benchmark.work import LEARNING_RATE, Work
 
 
 def _errors(weights: list[Tensor], X: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ def _trainer(
 
     def epoch() -> None:
         for batch in zip(
-            rows[:, order].split(BATCH, 1), labels[:, order].split(BATCH, 1), strict=True
+            rows[:, order].split(work.batch, 1), labels[:, order].split(work.batch, 1), strict=True
         ):
             step(weights, X, *batch)
         loss = errors(weights, X, held_rows, held_labels).mean(dim=(1, 2))

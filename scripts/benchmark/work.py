@@ -1,10 +1,7 @@
-"""The work that every contender does, and the stopwatch."""
+"""The tables, and the training work that every contender does."""
 
-import statistics
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +11,6 @@ from csens.data import bundled
 from csens.ensemble.switching import switch_labels
 
 P_HAT = 0.2
-BATCH = 32
 LEARNING_RATE = 0.01
 
 
@@ -37,6 +33,26 @@ def load(dataset: str) -> tuple[np.ndarray, np.ndarray]:
     return table.iloc[:, :-1].to_numpy(float), pd.factorize(table.iloc[:, -1])[0]
 
 
+def synthetic(rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Overlapping clouds, two for each class, so that no straight border separates them."""
+    rng = np.random.default_rng(0)
+    cloud = rng.permutation(rows) % (2 * classes)
+    centres = rng.normal(size=(2 * classes, features)) * 3 / np.sqrt(features)
+    X = rng.normal(size=(rows, features))
+    for column in range(features):  # One at a time, so as not to raise the peak of memory.
+        X[:, column] += centres[cloud, column]
+    return X, cloud // 2
+
+
+def as_frame(X: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(X).add_prefix("x")
+
+
+def labelled_frame(rows: int, features: int, classes: int) -> pd.DataFrame:
+    X, y = synthetic(rows, features, classes)
+    return as_frame(X.round(4)).assign(label=np.char.add("kind ", y.astype(str)))
+
+
 @dataclass
 class Work:
     """Peers get scaled rows, labels, splits, orders and first weights free. csens does not."""
@@ -47,6 +63,7 @@ class Work:
     epochs: int
     members: int
     device: str
+    batch: int = 32
 
     def __post_init__(self) -> None:
         rng = np.random.default_rng(0)
@@ -74,20 +91,3 @@ class Work:
         first, second = self.X.shape[1] * self.hidden, self.hidden * self.n_classes
         training = self.train_rows.size * (2 * first + 3 * second)
         return 2 * self.epochs * (training + self.validation_rows.size * (first + second))
-
-
-class Timing(NamedTuple):
-    seconds: float
-    warm_up: float  # What the first call took beyond that: compiling, mostly.
-    result: Any
-
-
-def measure(run: Callable[[], Any], repeats: int) -> Timing:
-    """The median of `repeats` calls after a first; with 0 repeats, the first call itself."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        result = run()
-        times.append(time.perf_counter() - start)
-    seconds = statistics.median(times[1:] or times)
-    return Timing(seconds, max(0, times[0] - seconds), result)

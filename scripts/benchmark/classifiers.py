@@ -1,0 +1,61 @@
+"""The other classifiers, each beside its nearest relative in scikit-learn."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import csens
+from scripts.benchmark.stopwatch import Race
+from scripts.benchmark.work import synthetic
+
+# Rows, features, classes.
+_SIZES = [(100, 2, 2), (5000, 20, 4), (2000, 20, 100), (1000, 1000, 4)]
+_LARGE = 100_000, 20, 4
+
+
+def auto_races() -> Iterator[Race]:
+    forest = partial(RandomForestClassifier, 500, n_jobs=-1, random_state=0)
+    yield from _fit_and_predict(csens.AutoClassifier, "500 trees", forest, _SIZES)
+
+
+def random_tree_races() -> Iterator[Race]:
+    def ours() -> Any:
+        return csens.ClassSwitchingClassifier(csens.RandomTree(n_cuts=5), p_hat=0, device="cpu")
+
+    def peer() -> Any:
+        return ExtraTreesClassifier(200, max_features=5, n_jobs=-1, random_state=0)
+
+    yield from _fit_and_predict(ours, "extra trees", peer, _SIZES[1:])
+
+
+def c45_races() -> Iterator[Race]:
+    peer = partial(DecisionTreeClassifier, criterion="entropy", min_samples_leaf=2, random_state=0)
+    yield from _fit_and_predict(csens.C45Classifier, "CART", peer, [*_SIZES, _LARGE])
+
+
+def advisor_races() -> Iterator[Race]:
+    for size in _SIZES:
+        X, y = synthetic(*size)
+        for function in csens.rough_set_measures, csens.recommend_classifier:
+            yield Race(f"`{function.__name__}`, {_named(*size)}", partial(function, X, y), {})
+
+
+def _fit_and_predict(
+    make: Callable[[], Any], peer_name: str, make_peer: Callable[[], Any], sizes: list[Any]
+) -> Iterator[Race]:
+    for rows, features, classes in sizes:
+        X, y = synthetic(2 * rows, features, classes)
+        ours, peer = make(), make_peer()
+        calls = [(_named(rows, features, classes) + ": fit", "fit", (X[:rows], y[:rows]))]
+        calls += [("predict as many", "predict_proba", (X[rows:],))]
+        calls += [("predict one", "predict_proba", (X[-1:],))]
+        for name, method, arguments in calls:
+            own, other = (partial(getattr(model, method), *arguments) for model in (ours, peer))
+            yield Race(name, own, {peer_name: other})
+
+
+def _named(rows: int, features: int, classes: int) -> str:
+    return f"{rows:,} × {features:,}, {classes} classes"
