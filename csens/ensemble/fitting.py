@@ -49,10 +49,13 @@ class TrainingSet:
         )
         X = encoder.transform(codes, dtype)
         # Sorted by content, the same rows give the same model in whatever order they came.
-        order = np.lexsort((weights, y, _signatures(X)))
+        signatures = _signatures(X)
+        order = signatures.argsort()
+        if not np.diff(signatures[order]).all():  # Only equal rows need the slower, full sort.
+            order = np.lexsort((weights, y, signatures))
         scaled = weights[order] / weights.mean()
         sample = Sample(
-            X[order],
+            X.take(order, axis=0),
             y[order].astype(LABEL_DTYPE),
             n_classes,
             scaled.astype(np.float32),

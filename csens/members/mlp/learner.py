@@ -17,7 +17,7 @@ from csens.members.mlp.model import Shape, StackedMLP
 from csens.members.mlp.stack import shape_of
 from csens.members.mlp.training import join_histories, train
 from csens.members.recipes import MLP
-from csens.runtime import Runtime
+from csens.runtime import Runtime, torch_threads
 
 ENCODER: type = Encoder
 INPUT_DTYPE: type = np.float32
@@ -87,6 +87,12 @@ def member_bytes(recipe: MLP, sample: Sample) -> int:
 
 
 def fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
+    # Idle torch threads spin for a while, on the cores that the kernel's own threads need.
+    with torch_threads(runtime.n_threads if runtime.backend == "torch" else 1):
+        return _fit(tasks, runtime)
+
+
+def _fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
     trained = train(tasks, [max(task.recipe.epochs for task in tasks)], runtime)
     edges = itertools.pairwise([0, *itertools.accumulate(map(len, tasks))])
     fitted = []

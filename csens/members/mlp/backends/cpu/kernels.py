@@ -5,27 +5,50 @@ import numpy as np
 from csens.compiling import inlined, kernel
 from csens.members.mlp.backends.contract import Leg, Stack, StepRule
 from csens.members.mlp.backends.cpu.network import (
-    adam_change,
+    adam_step,
     apply_change,
     backward,
     forward,
     score,
 )
+from csens.members.mlp.backends.cpu.vectors import prefetch
 from csens.members.mlp.backends.cpu.workspace import MEAN, TILE, WEIGHTS, Workspace
+
+# Rows of a larger table come from main memory, and are asked for while others are worked on.
+_CELLS_IN_CACHE = 2**20
+_CELLS_PER_CACHE_LINE = 16
 
 
 @inlined
 def _unpack(space: Workspace, part: int, flat: np.ndarray) -> None:
-    padded = space.state[part]
-    for i in range(len(flat)):
+    padded, start = space.state[part], np.uintp(space.shared)
+    for i in range(start):
+        padded[i] = flat[i]
+    for i in range(start, np.uintp(len(flat))):
         padded[space.positions[i]] = flat[i]
 
 
 @inlined
 def _pack(space: Workspace, part: int, flat: np.ndarray) -> None:
-    padded = space.state[part]
-    for i in range(len(flat)):
+    padded, start = space.state[part], np.uintp(space.shared)
+    for i in range(start):
+        flat[i] = padded[i]
+    for i in range(start, np.uintp(len(flat))):
         flat[i] = padded[space.positions[i]]
+
+
+@inlined
+def _fetch_ahead(stack: Stack, m: int, order: np.ndarray, start: int) -> None:
+    """Prefetch the rows for half a tile from `start`, and the slots that follow a tile later."""
+    n_train, n_inputs = stack.n_train[m], stack.X.shape[1]
+    for place in range(start, min(start + TILE // 2, stack.n_rows[m])):
+        if place + TILE < n_train:
+            prefetch(stack.rows, (m, order[np.uintp(place + TILE)]))
+            prefetch(stack.labels, (m, order[np.uintp(place + TILE)]))
+        row = stack.rows[m, np.uintp(order[np.uintp(place)] if place < n_train else place)]
+        prefetch(stack.row_weights, (row,))
+        for column in range(0, n_inputs + _CELLS_PER_CACHE_LINE - 1, _CELLS_PER_CACHE_LINE):
+            prefetch(stack.X, (row, min(column, n_inputs - 1)))
 
 
 @inlined
@@ -40,6 +63,7 @@ def _run_epoch(
     target = space.change if gathers else space.weights
     factor = 1.0 if rule.adam else -rule.learning_rate
     step = epoch * ((n_train + rule.batch_size - 1) // rule.batch_size)
+    fetches = stack.X.size > _CELLS_IN_CACHE and rule.batch_size > TILE // 2
     training = validation = 0.0
     start = batch_end = 0
     while start < n_slots:
@@ -55,7 +79,11 @@ def _run_epoch(
             space.targets[1, i] = stack.row_weights[row]
         start += size
 
-        forward(space, stack.X, size, n_units)
+        if fetches:
+            _fetch_ahead(stack, m, order, start)
+        forward(space, stack.X, size, n_units, learns and size == 1)
+        if fetches:
+            _fetch_ahead(stack, m, order, start + TILE // 2)
         squares = score(space, size, factor)
         if not learns:
             validation += squares
@@ -65,8 +93,9 @@ def _run_epoch(
         if gathers and start == batch_end:
             step += 1
             if rule.adam:
-                adam_change(space.state, rule.learning_rate, step)
-            apply_change(space.state)
+                adam_step(space.state, rule.learning_rate, step)
+            else:
+                apply_change(space.state)
     return training, validation
 
 
@@ -100,6 +129,12 @@ def advance_members(stack: Stack, leg: Leg, rule: StepRule, space: Workspace) ->
             _pack(space, MEAN + moment, stack.moments[m, moment])
 
 
+@inlined
+def _add_run(totals: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(totals)):
+        totals[i] += values[i]
+
+
 @kernel
 def predict_rows(
     weights: np.ndarray,
@@ -111,7 +146,7 @@ def predict_rows(
     out: np.ndarray,
     space: Workspace,
 ) -> None:
-    """Add each member's probabilities for X[start:stop] to out [M, Q, K] or [1, Q, K].
+    """Add each member's probabilities for X[start:stop] to out [M, K, Q] or [1, K, Q].
 
     `speaks` [M, Q] picks each member's rows; an empty one means all.
     """
@@ -125,7 +160,10 @@ def predict_rows(
                 space.rows[np.uintp(size)] = row
                 size += len(speaks) == 0 or speaks[m, np.uintp(row)]
                 row += 1
-            forward(space, X, size, n_units)
-            for i in range(size):
-                for k in range(out.shape[2]):
-                    own[space.rows[i], k] += space.output[k, i]
+            forward(space, X, size, n_units, False)
+            for k in range(len(own)):
+                if len(speaks):
+                    for i in range(size):
+                        own[k, space.rows[i]] += space.output[k, i]
+                else:
+                    _add_run(own[k, row - size : row], space.output[k])

@@ -13,7 +13,7 @@ from csens.threads import blocks, map_in_threads, shares
 
 # Work is counted in weights × rows, with this many more weights for a row's fixed costs.
 _ROW_OVERHEAD = 300
-_WORK_PER_THREAD_AND_LEG = 4 * 10**9
+_WORK_PER_THREAD_AND_LEG = 10**10
 _WORK_WORTH_A_THREAD = 10**7
 _CELLS_IN_CACHE = 2**16
 
@@ -41,9 +41,9 @@ def predict(
 ) -> Tensor:
     flat, rows = weights.numpy(), X.contiguous().numpy()
     mask = np.empty((0, 0), bool) if speaks is None else speaks.contiguous().numpy()
-    out = np.zeros((1 if summed else len(flat), len(rows), shape.classes))
+    out = np.zeros((1 if summed else len(flat), shape.classes, len(rows)))
     # Every member passes over a block of rows, so the block should stay in the cache.
-    block_rows = max(256, _CELLS_IN_CACHE // (shape.inputs + 2 * shape.classes))
+    block_rows = max(512, _CELLS_IN_CACHE // (shape.inputs + 2 * shape.classes))
 
     def run(share: slice) -> None:
         space = make_workspace(shape)
@@ -53,4 +53,4 @@ def predict(
 
     smallest = max(512, _WORK_WORTH_A_THREAD // (len(flat) * (shape.n_weights + _ROW_OVERHEAD)))
     map_in_threads(run, shares(len(rows), runtime.n_threads, smallest), runtime.n_threads)
-    return torch.from_numpy(out)
+    return torch.from_numpy(np.ascontiguousarray(out.transpose(0, 2, 1)))

@@ -63,8 +63,11 @@ def _vectors(size: int) -> int:
 
 
 @inlined
-def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int) -> None:
-    """Put the probabilities of X[space.rows[:n_rows]] in space.output."""
+def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int, lone: bool) -> None:
+    """Put the probabilities of X[space.rows[:n_rows]] in space.output.
+
+    A `lone` row takes a shorter way, which rounds differently.
+    """
     x, hidden, output = space.x, space.hidden, space.output
     w1, w2, b2 = space.weights
     n_inputs, n_classes, unit_vectors = X.shape[1], len(b2), _vectors(n_units)
@@ -78,10 +81,17 @@ def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int) -> None:
     for unit in range(0, n_units, LANES):
         for row in range(n_rows):
             store(hidden, row, unit, _tanh(load(hidden, row, unit)))
-        for row in range(0, n_rows, LANES):
+        for row in range(0, 0 if lone else n_rows, LANES):
             transpose_block(space.hidden_by_unit, hidden, row, unit)
 
-    multiply(output, w2, space.hidden_by_unit, n_classes, n_units, _vectors(n_rows), False)
+    if lone:
+        for k in range(n_classes):
+            products = filled(0)
+            for unit in range(0, n_units, LANES):
+                products = products + load(w2, k, unit) * load(hidden, 0, unit)
+            store(output, k, 0, filled(sum_lanes(products)))
+    else:
+        multiply(output, w2, space.hidden_by_unit, n_classes, n_units, _vectors(n_rows), False)
     for row in range(0, n_rows, LANES):
         largest = filled(-np.inf)
         for k in range(n_classes):
@@ -158,8 +168,8 @@ def apply_change(state: np.ndarray) -> None:
 
 
 @inlined
-def adam_change(state: np.ndarray, learning_rate: float, step: int) -> None:
-    """Turn the gathered gradient into Adam's change."""
+def adam_step(state: np.ndarray, learning_rate: float, step: int) -> None:
+    """Step on the gathered gradient, and clear it."""
     rate = -learning_rate / (1 - ADAM_BETA1**step)
     unbias = 1 / (1 - ADAM_BETA2**step)
     for i in range(0, state.shape[1], LANES):
@@ -169,4 +179,6 @@ def adam_change(state: np.ndarray, learning_rate: float, step: int) -> None:
         # Moments of a weight that gets no gradient would otherwise decay into denormals.
         store(state, MEAN, i, where(mean * mean < _NEGLIGIBLE**2, 0, mean))
         store(state, SQUARE, i, where(square < _NEGLIGIBLE**2, 0, square))
-        store(state, CHANGE, i, rate * mean / (sqrt(square * unbias) + ADAM_EPSILON))
+        change = rate * mean / (sqrt(square * unbias) + ADAM_EPSILON)
+        store(state, WEIGHTS, i, load(state, WEIGHTS, i) + change)
+        store(state, CHANGE, i, filled(0))

@@ -168,3 +168,20 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
         write(builder, address(context, builder, matrix, values[0], values[1:3]), values[3])
 
     return types.void(matrix, types.intp, types.intp, vector), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading the cache line of array[index], for a tuple. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = address(
+            context, builder, array, values[0], cgutils.unpack_tuple(builder, values[1])
+        )
+        arguments = [builder.bitcast(pointer, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 2, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+        )
+
+    return types.void(array, types.UniTuple(types.intp, len(index))), generate

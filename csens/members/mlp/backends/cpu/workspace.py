@@ -24,6 +24,7 @@ class Layers(NamedTuple):
 class Workspace(NamedTuple):
     state: np.ndarray  # [4, padded weights]: WEIGHTS, CHANGE, and Adam's MEAN and SQUARE
     positions: np.ndarray  # [P], where each flat weight lies in a row of `state`
+    shared: int  # How many of the first weights lie in the same place in both
     weights: Layers
     change: Layers
     rows: np.ndarray  # [TILE], indices into X
@@ -47,6 +48,7 @@ def make_workspace(shape: Shape) -> Workspace:
     return Workspace(
         state=state,
         positions=np.concatenate([w1[:, : shape.hidden], w2.T[: shape.hidden], b2], axis=None),
+        shared=w1.size if units == shape.hidden else 0,
         weights=layers(state[WEIGHTS]),
         change=layers(state[CHANGE]),
         rows=np.zeros(TILE, np.uint32),
