@@ -65,6 +65,15 @@ class Ensemble:
             labels[..., rows] = winners.unflatten(0, tallies.shape[:2]).cpu().numpy()
         return labels
 
+    def disagreement(self, query: Query, voting: str, runtime: Runtime) -> np.ndarray:
+        """The share of members whose own label is not the vote, [Q]."""
+        shares = np.empty(len(query))
+        for rows, outputs in self.outputs(query, runtime):
+            tallies = self._ballots(outputs, voting).sum(dim=0, keepdim=True)
+            dissents = outputs.labels != self._winners(tallies, query[rows], runtime)
+            shares[rows] = dissents.cpu().numpy().mean(axis=0)
+        return shares
+
     def outputs(self, query: Query, runtime: Runtime) -> Iterator[tuple[slice, Outputs]]:
         """The members' outputs, for one block of rows after another."""
         for rows in blocks(len(query), self._block_rows(runtime)):

@@ -51,11 +51,7 @@ class Voter(ClassifierMixin, BaseEstimator):
     def disagreement(self, X: Any) -> np.ndarray:
         """The share of members whose own label is not the prediction, shape [Q]."""
         with self._asking(X) as (ensemble, query, runtime):
-            winners = ensemble.proba(query, self.voting, runtime).argmax(axis=1)
-            return np.concatenate([
-                (outputs.labels.cpu().numpy() != winners[rows]).mean(axis=0)
-                for rows, outputs in ensemble.outputs(query, runtime)
-            ])  # fmt: skip
+            return ensemble.disagreement(query, self.voting, runtime)
 
     def save(self, path: str | PathLike) -> None:
         """Write the fitted model as one safetensors file, which `csens.load` reads."""

@@ -15,6 +15,11 @@ from csens.threads import blocks
 _FEWEST_QUERIES = 64
 # Most ties end within this many more rows, which spares a second pass.
 _ROOM_FOR_TIES = 3
+_BY_PRODUCTS = "use_mm_for_euclid_dist"
+
+_ROWS_PER_PLACE_TO_SHORTLIST = 1024
+_TILE_QUERIES, _TILE_ROWS, _GROUP = 512, 2048, 16
+_LONGEST_SHORTLIST = 0.1  # As a share of all rows.
 
 
 class Neighbours(NamedTuple):
@@ -60,22 +65,66 @@ def running_total(values: Tensor) -> Tensor:
 
 def search(X: Tensor, query: Query, k: int, runtime: Runtime) -> Iterator[Neighbours]:
     """Yield the neighbours of successive blocks of the query. One list serves any k up to `k`."""
-    for block in blocks(len(query), max(_FEWEST_QUERIES, runtime.block_cells // len(X))):
-        yield _search_block(X, query[block], k)
+    size = max(_FEWEST_QUERIES, runtime.block_cells // len(X))
+    # A GPU has no cache to fit, and may round float32 products to TF32.
+    if X.device.type != "cpu" or len(X) < _ROWS_PER_PLACE_TO_SHORTLIST * (k + _ROOM_FOR_TIES):
+        yield from (_among_all(X, query[block], k) for block in blocks(len(query), size))
+        return
+    rough = X.float()
+    for block in blocks(len(query), min(_TILE_QUERIES, 2**25 * _GROUP // len(X))):
+        part = query[block]
+        if (rows := _shortlist(rough, part.X.float(), k + 1)) is None:
+            yield from (_among_all(X, part[own], k) for own in blocks(len(part), size))
+        else:
+            for own in blocks(len(part), runtime.block_cells // (rows.shape[1] * X.shape[1])):
+                yield _among(rows[own], X, part[own], k)
 
 
-def _search_block(X: Tensor, query: Query, k: int) -> Neighbours:
+def _among_all(X: Tensor, query: Query, k: int) -> Neighbours:
     points, candidates = query.X.to(X.dtype), len(X)
-    distances = torch.cdist(points, X, compute_mode="use_mm_for_euclid_dist")
+    distances = torch.cdist(points, X, compute_mode=_BY_PRODUCTS)
     if query.first_training_row is not None:  # By index: a duplicate of a row is its neighbour.
         distances.diagonal(query.first_training_row).fill_(torch.inf)
         candidates -= 1
-    k = min(k, candidates)
+    return _nearest(distances, points, min(k, candidates), candidates)
+
+
+def _among(rows: Tensor, X: Tensor, query: Query, k: int) -> Neighbours:
+    """Search each query's own `rows` [Q, C]. Those past the end of X are padding."""
+    barred, rows = rows >= len(X), rows.clamp(max=len(X) - 1)
+    if query.first_training_row is not None:
+        barred |= rows == query.first_training_row + torch.arange(len(rows))[:, None]
+    points = query.X.to(X.dtype)
+    others = X.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    distances = (others - points[:, None]).norm(dim=2).masked_fill_(barred, torch.inf)
+    found = _nearest(distances, points, k, rows.shape[1])
+    return found._replace(rows=rows.gather(1, found.rows))
+
+
+def _shortlist(X: Tensor, points: Tensor, k: int) -> Tensor | None:
+    """Rows [Q, C] sure to include the k nearest and their ties, or None if ties make too many.
+
+    Distances are taken in float32, a tile at a time, and only each group's least is kept.
+    """
+    per_tile, least = _TILE_ROWS // _GROUP, []
+    for tile in X.split(_TILE_ROWS):
+        distances = torch.cdist(points, tile, compute_mode=_BY_PRODUCTS)
+        if len(tile) < _TILE_ROWS:
+            distances = functional.pad(distances, (0, _TILE_ROWS - len(tile)), value=torch.inf)
+        least.append(distances.view(-1, _GROUP, per_tile).amin(dim=1))
+    groups = _nearest(torch.cat(least, dim=1), points, k, len(X) // _GROUP).rows
+    if groups.shape[1] * _GROUP > len(X) * _LONGEST_SHORTLIST:
+        return None
+    firsts = groups // per_tile * _TILE_ROWS + groups % per_tile
+    return (firsts[..., None] + per_tile * torch.arange(_GROUP)).flatten(1)
+
+
+def _nearest(distances: Tensor, points: Tensor, k: int, candidates: int) -> Neighbours:
     nearest = distances.topk(min(k + _ROOM_FOR_TIES, candidates), largest=False)
     radius = nearest.values[:, k - 1 : k]
     # The matrix formula errs in proportion to the points' squared norms.
     reach = points.norm(dim=1, keepdim=True) + radius
-    slack = 4 * (X.shape[1] + 8) * torch.finfo(X.dtype).eps * reach.square()
+    slack = 4 * (points.shape[1] + 8) * torch.finfo(points.dtype).eps * reach.square()
     edge = (radius.square() + slack).sqrt()
     length = int((nearest.values <= edge).sum(dim=1).max())
     if length == k + _ROOM_FOR_TIES:

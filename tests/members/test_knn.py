@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import spatial
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -11,6 +12,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from csens import KNN
 from csens.members import knn
 from csens.members.contract import Query, Task, unswitched
+from csens.members.neighbours import search
 from csens.members.resampling import bootstrap_counts
 from csens.runtime import Runtime
 from tests.support import blobs, quick, sample_of
@@ -108,3 +110,23 @@ def test_row_weights_scale_the_neighbours_say():
     sample = sample_of([[0], [1], [9]], np.array([0, 1, 1]), float, np.array([0.5, 1.5, 1]))
     (members,) = knn.fit([unswitched(KNN(2), sample, 1, 0)], Runtime())
     assert members.outputs(Query(torch.zeros(1, 1)), Runtime()).proba.tolist() == [[[0.25, 0.75]]]
+
+
+@pytest.mark.parametrize("own_rows", [False, True])
+@pytest.mark.parametrize("step", [1e-9, 0.1, 5], ids=["no ties", "some", "many"])
+def test_a_shortlist_finds_every_row_within_the_kth_distance(step, own_rows):
+    rng = np.random.default_rng(0)
+    X, others = (np.round(rng.normal(size=(n, 3)) / step) * step for n in (9000, 600))
+    X[0] = others[0] = 1000  # So far out that float32 cannot tell its neighbours apart.
+    points = X[5000:5600] if own_rows else others
+    expected = spatial.distance.cdist(points, X)
+    if own_rows:
+        np.fill_diagonal(expected[:, 5000:], np.inf)
+    query = Query(torch.from_numpy(points), 5000 if own_rows else None)
+    found = [
+        set(rows[places > 0].tolist())
+        for block in search(torch.from_numpy(X), query, 4, Runtime())
+        for rows, places in zip(block.rows, block.places(4)[..., 0], strict=True)
+    ]
+    radii = np.sort(expected)[:, 3:4] + 1e-11
+    assert found == [set(np.flatnonzero(row).tolist()) for row in expected <= radii]

@@ -26,8 +26,8 @@ def is_text_identifier(cells: Cells) -> bool:
 
 
 def is_numeric_identifier(name: str, numbers: np.ndarray) -> bool:
-    if (numbers != np.round(numbers))[~np.isnan(numbers)].any():
-        return False
+    if any((part != np.round(part))[~np.isnan(part)].any() for part in (numbers[:100], numbers)):
+        return False  # The first few nearly always tell.
     count = len(numbers)
     if _NAME.fullmatch(name):
         return len(np.unique(numbers)) >= min(_UNIQUE_SHARE * count, _MANY_IDS)

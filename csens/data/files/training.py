@@ -20,8 +20,11 @@ from csens.data.files.wording import counted, listed
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.schema import Kind
 from csens.errors import InputError
+from csens.threads import map_in_threads, thread_count
 
 Feature: TypeAlias = np.ndarray | pd.Categorical
+
+_ROWS_WORTH_THREADS = 10_000
 
 
 def read_dataset(
@@ -43,12 +46,15 @@ def read_dataset(
         raise InputError(f"read.drop leaves no column of {table.file}.")
     table = _labelled_rows(table, target, notes)
     labels = read_labels(table, target, is_nominal=kinds.get(target) == "nominal", notes=notes)
-    features = {
-        name: _read_feature(table, name, kinds.get(name), name in kept, notes)
-        for name in names
-        if name != target
-    }
-    frame = pd.DataFrame({n: f for n, f in features.items() if f is not None}, copy=False)
+    own_notes: dict[str, list[str]] = {name: [] for name in names if name != target}
+    features = map_in_threads(
+        lambda name: _read_feature(table, name, kinds.get(name), name in kept, own_notes[name]),
+        own_notes,
+        thread_count(None) if len(labels) > _ROWS_WORTH_THREADS else 1,
+    )
+    notes += [note for own in own_notes.values() for note in own]
+    by_name = zip(own_notes, features, strict=True)
+    frame = pd.DataFrame({name: own for name, own in by_name if own is not None}, copy=False)
     if frame.empty:
         raise InputError(
             f"{table.file} has no column to learn from besides {target!r}; "

@@ -42,17 +42,29 @@ def descend(
     `speaks` [M, Q] picks each tree's rows; an empty one means all.
     """
     column, value, ahead, sizes = nodes
+    scratch = np.empty((3, stop - start), np.uintp)
+    rows, places, ends = scratch[0], scratch[1], scratch[2]
     root = 0
     for m in range(len(sizes)):
-        own = m % len(out)
-        for row in range(np.uintp(start), np.uintp(stop)):
-            if len(speaks) and not speaks[m, row]:
-                continue
-            node = np.uintp(root)
-            while column[node] >= 0:
-                node += np.uintp(ahead[node] + (X[row, np.uintp(column[node])] > value[node]))
-            while column[node] < 0:
-                out[own, row, np.uintp(~column[node])] += value[node]
+        n_moving = 0
+        for row in range(start, stop):
+            rows[n_moving], places[n_moving] = row, root
+            n_moving += len(speaks) == 0 or speaks[m, row]
+        # All rows take a step in turn, with no branch to mispredict and no step to wait for.
+        while n_moving:
+            n_before, n_moving = n_moving, 0
+            for i in range(n_before):
+                row, node = rows[i], places[i]
+                ends[row - np.uintp(start)] = node
+                goes_right = X[row, np.uintp(max(column[node], 0))] > value[node]
+                rows[np.uintp(n_moving)] = row
+                places[np.uintp(n_moving)] = node + np.uintp(ahead[node] + goes_right)
+                n_moving += column[node] >= 0
+        own = out[m % len(out)]
+        for row in range(start, stop):
+            node = ends[row - start]
+            while (len(speaks) == 0 or speaks[m, row]) and column[node] < 0:
+                own[row, np.uintp(~column[node])] += value[node]
                 if ahead[node] == 0:
                     break
                 node += np.uintp(ahead[node])
