@@ -6,7 +6,18 @@ import sys
 import torch
 
 TESTS = ["tests/gpu/test_agreement.py", "tests/gpu/test_on_gpu.py"]
-BENCHMARK = ["scripts.benchmark", "--device", "cuda", "--members", "200", "5000"]
+BENCHMARK = [
+    "scripts.benchmark",
+    "--suites",
+    "mlp",
+    "predict",
+    "knn",
+    "--device",
+    "cuda",
+    "--members",
+    "200",
+    "5000",
+]
 
 
 def main() -> None:

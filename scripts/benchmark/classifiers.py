@@ -49,7 +49,9 @@ def _fit_and_predict(
     for rows, features, classes in sizes:
         X, y = synthetic(2 * rows, features, classes)
         ours, peer = make(), make_peer()
-        calls = [(_named(rows, features, classes) + ": fit", "fit", (X[:rows], y[:rows]))]
+        calls: list[Any] = [
+            (_named(rows, features, classes) + ": fit", "fit", (X[:rows], y[:rows]))
+        ]
         calls += [("predict as many", "predict_proba", (X[rows:],))]
         calls += [("predict one", "predict_proba", (X[-1:],))]
         for name, method, arguments in calls:

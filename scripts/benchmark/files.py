@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import arff
 import pandas as pd
 from scipy.io.arff import loadarff
 
@@ -18,6 +17,8 @@ from scripts.benchmark.work import labelled_frame, synthetic
 
 
 def _write_arff(table: pd.DataFrame, path: Path) -> None:
+    import arff
+
     attributes: list[Any] = [(name, "REAL") for name in table.columns[:-1]]
     attributes.append((table.columns[-1], sorted(set(table.iloc[:, -1]))))
     path.write_text(arff.dumps({"relation": "r", "attributes": attributes, "data": table.values}))

@@ -60,7 +60,7 @@ def claims(runs: pd.DataFrame) -> dict[str, str]:
 
     def settles_at(base: str) -> int:
         mean = curves(base, [0.2])[0].mean(axis=0)
-        return np.flatnonzero(np.abs(mean - mean[-1]) > SETTLED_WITHIN).max(initial=-1) + 2
+        return int(np.flatnonzero(np.abs(mean - mean[-1]) > SETTLED_WITHIN).max(initial=-1) + 2)
 
     change = {base: error(base, low) - single[base] for base in single}
     cells = {
