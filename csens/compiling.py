@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 
@@ -36,6 +36,14 @@ def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a piece of a hot loop. It cannot allocate, and so counts no references."""
     return numba.njit(forceinline=True, _nrt=False, **_INTERNAL)(function)
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's own would fail the fit if the disk were full."""
+
+    def save_overload(self, *arguments: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(*arguments)
 
 
 def _source_digest(module: str) -> str:

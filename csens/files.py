@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,13 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if path.exists():  # A file that was private stays so.
+            shutil.copymode(path, scratch)
         scratch.replace(path)
+    except OSError as error:
+        if error.errno:  # It names the scratch file, or on a full disk none.
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

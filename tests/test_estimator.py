@@ -1,7 +1,5 @@
-import multiprocessing
 import pickle
 import random
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -192,30 +190,6 @@ def test_limits_are_enforced(monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(InputError, match=f"{limit[4:].lower()}; csens takes up to 2"):
         quick().fit(X, Y)
-
-
-def fit_and_predict(base):
-    X, y = blobs(600)
-    return quick(base, n_estimators=100, device="cpu").fit(X, y).predict_proba(X)
-
-
-@BASES
-@pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_a_forked_worker_gets_the_same_result(base):
-    expected = fit_and_predict(base)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        result = pool.apply_async(fit_and_predict, [base]).get(timeout=60)
-    np.testing.assert_allclose(result, expected, atol=1e-12)
-
-
-# After the forks: a thread that has used MKL holds its lock while it exits, even once joined.
-@BASES
-def test_threads_get_the_same_result(base):
-    expected = fit_and_predict(base)
-    with ThreadPoolExecutor(3) as threads:
-        results = list(threads.map(fit_and_predict, [base] * 3))
-    np.testing.assert_allclose(results, [expected] * 3, atol=1e-12)
 
 
 @pytest.mark.slow

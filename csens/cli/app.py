@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,10 @@ _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 EXPECTED_ERRORS = (InputError, OSError, MemoryError)
+
+# Hydra 1.4, which Python 3.14 needs, warns of what 1.5 will drop. Hydra 1.3 has no other way.
+warnings.filterwarnings("ignore", r"(?s).*(register_new_resolver|in Hydra 1\.5)")
+warnings.filterwarnings("ignore", "'C' was deprecated")  # base=logistic, from scikit-learn 1.10
 
 
 def launch(name: str, job: Callable[[DictConfig], Any], known: Mapping[str, Any]) -> None:

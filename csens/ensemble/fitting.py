@@ -95,10 +95,12 @@ def fit_ensembles(plans: Sequence[Plan], runtime: Runtime) -> list[Ensemble]:
 
 def check_room_for(plans: Sequence[Plan]) -> None:
     member_bytes = learner_for(plans[0].recipe).member_bytes
+    members = sum(plan.n_members * member_bytes(plan.recipe, plan.sample) for plan in plans)
+    out_of_bag = max(16 * len(plan.sample.y) * plan.sample.n_classes for plan in plans)
     check_memory(
-        sum(plan.n_members * member_bytes(plan.recipe, plan.sample) for plan in plans),
+        members + out_of_bag,
         f"Fitting {sum(plan.n_members for plan in plans):,} members",
-        "lower n_estimators, the members' size or the number of rows",
+        "use fewer rows or classes, or fewer or smaller members",
     )
 
 

@@ -13,7 +13,7 @@ from csens.members.contract import LABEL_DTYPE, NO_VOTE, Members, Outputs, Query
 from csens.runtime import Runtime
 from csens.threads import blocks
 
-_ROWS_PER_SUM = 2**16
+_CELLS_PER_SUM = 2**19
 # Lifts the winner of a tie, so that it is the argmax of the probabilities too.
 _NUDGE = 1e-9
 
@@ -35,7 +35,7 @@ class Ensemble:
         """Probabilities [Q, K] whose argmax is the vote. NaN where every member is silent."""
         proba = np.empty((len(query), self.members.n_classes))
         is_plain_sum = voting == "soft" and self.member_weights is None
-        size = _ROWS_PER_SUM if is_plain_sum else self._block_rows(runtime)
+        size = _CELLS_PER_SUM // proba.shape[1] if is_plain_sum else self._block_rows(runtime)
         for rows in blocks(len(query), size):
             if is_plain_sum:
                 tallies = self._levelled(self.members.total_proba(query[rows], runtime))

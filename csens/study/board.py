@@ -1,15 +1,19 @@
 """TensorBoard events: one run per job, with few enough points that a whole sweep stays quick."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard.summary import custom_scalars, histogram, scalar
 
+from csens.files import replacing
 from csens.members.contract import Members
 from csens.members.mlp.learner import MLPMembers
 from csens.members.recipes import RECIPES
@@ -22,50 +26,63 @@ _CURVES = ("training", "validation")
 # TensorBoard lines a sweep up only if every job has the same hyperparameters.
 _UNUSED = {f"base.{field.name}": "-" for recipe in RECIPES.values() for field in fields(recipe)}
 
+Steps = Iterator[tuple[int, Any]]
+"""Summaries, each with its step."""
+
 
 def write_events(
     folder: Path, summary: Mapping[str, Any], curves: pd.DataFrame, members: Members, n_singles: int
 ) -> None:
+    """Not through `SummaryWriter`, whose thread dies with a traceback on a full disk."""
     for stale in folder.glob(f"*tfevents*{_SUFFIX}"):  # An earlier run's would mix with these.
         stale.unlink()
-    with SummaryWriter(str(folder), max_queue=1000, filename_suffix=_SUFFIX) as writer:
-        for name in MEASURES:
-            _add_curve(writer, f"error_by_size/{name}", curves[f"{name}_error"].to_numpy())
-        if isinstance(members, MLPMembers):
-            _add_history(writer, members, n_singles)
-        bands = {
-            f"{curve} error: median and 10% to 90% of members": [
-                "Margin", [f"{curve}/{name}" for name in _QUANTILES],
-            ]
-            for curve in _CURVES
-        }  # fmt: skip
-        by_size = ["Multiline", [f"error_by_size/{name}" for name in MEASURES]]
-        writer.add_custom_scalars({"Members": bands, "Ensemble": {"error by size": by_size}})
-
-        # Not `add_hparams`, whose list of columns hides from TensorBoard which ones differ.
-        options = _UNUSED | summary["options"]
-        own = {name: _hparam(name, value) for name, value in options.items()}
-        trial = f"{folder.parent.name} {summary['fingerprint'][:6]}"
-        writer.file_writer.add_summary(hparams_pb(own, trial_id=trial))
-        writer.add_scalar("result/balanced_accuracy", summary["balanced_accuracy"])
+    now = time.time()
+    path = folder / f"events.out.tfevents.{now:.6f}{_SUFFIX}"
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        records = RecordWriter(file)
+        records.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
+        for step, content in _summaries(folder, summary, curves, members, n_singles):
+            records.write(Event(wall_time=now, step=step, summary=content).SerializeToString())
 
 
-def _add_history(writer: SummaryWriter, members: MLPMembers, n_singles: int) -> None:
-    writer.add_histogram("stopping/best_epoch", members.best_epoch, bins=20)
+def _summaries(
+    folder: Path, summary: Mapping[str, Any], curves: pd.DataFrame, members: Members, n_singles: int
+) -> Steps:
+    for name in MEASURES:
+        yield from _curve(f"error_by_size/{name}", curves[f"{name}_error"].to_numpy())
+    if isinstance(members, MLPMembers):
+        yield from _history(members, n_singles)
+    bands = {
+        f"{curve} error: median and 10% to 90% of members": [
+            "Margin", [f"{curve}/{name}" for name in _QUANTILES],
+        ]
+        for curve in _CURVES
+    }  # fmt: skip
+    by_size = ["Multiline", [f"error_by_size/{name}" for name in MEASURES]]
+    yield 0, custom_scalars({"Members": bands, "Ensemble": {"error by size": by_size}})
+
+    # Not torch's `hparams`, whose list of columns hides from TensorBoard which ones differ.
+    own = {name: _hparam(name, value) for name, value in (_UNUSED | summary["options"]).items()}
+    yield 0, hparams_pb(own, trial_id=f"{folder.parent.name} {summary['fingerprint'][:6]}")
+    yield 0, scalar("result/balanced_accuracy", summary["balanced_accuracy"])
+
+
+def _history(members: MLPMembers, n_singles: int) -> Steps:
+    yield 0, histogram("stopping/best_epoch", members.best_epoch, bins=20)
     for curve, losses in zip(_CURVES, members.losses.transpose(2, 0, 1), strict=True):
         # Holding a stopped member at its last value keeps the bands about all members.
         held = pd.DataFrame(losses).ffill(axis="columns").to_numpy()
         for name, quantile in _QUANTILES.items():
-            _add_curve(writer, f"{curve}/{name}", np.quantile(held, quantile, axis=0))
+            yield from _curve(f"{curve}/{name}", np.quantile(held, quantile, axis=0))
         for m, own in enumerate(losses[:n_singles]):
-            _add_curve(writer, f"{curve}_members/{m:03d}", own)
+            yield from _curve(f"{curve}_members/{m:03d}", own)
 
 
-def _add_curve(writer: SummaryWriter, tag: str, values: np.ndarray) -> None:
+def _curve(tag: str, values: np.ndarray) -> Steps:
     steps = np.flatnonzero(np.isfinite(values))
     thinned = np.linspace(0, len(steps) - 1, min(len(steps), _MOST_POINTS)).round().astype(int)
-    for step in steps[thinned]:
-        writer.add_scalar(tag, values[step], step + 1)
+    for step in steps[thinned].tolist():
+        yield step + 1, scalar(tag, values[step])
 
 
 def _hparam(name: str, value: Any) -> float | str:

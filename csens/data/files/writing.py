@@ -1,5 +1,6 @@
 """Writing result tables, so that users' text stays text in a spreadsheet."""
 
+import io
 import re
 from pathlib import Path
 
@@ -77,13 +78,15 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
         "nan_inf_to_errors": True,
         "remove_timezone": True,
     }
-    with path.open("wb") as file, Workbook(file, settings) as workbook:
+    packed = io.BytesIO()  # On a full disk, the writer's own file would end in a traceback.
+    with Workbook(packed, settings) as workbook:
         sheet = workbook.add_worksheet()
         sheet.add_write_handler(str, Worksheet.write_string)  # Never a formula or a link.
         sheet.write_row(0, 0, frame.columns)
         sheet.freeze_panes(1, 0)
         for number, row in enumerate(frame.itertuples(index=False, name=None), 1):
             sheet.write_row(number, 0, [None if pd.isna(cell) else cell for cell in row])
+    path.write_bytes(packed.getbuffer())
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:

@@ -38,9 +38,13 @@ Vector = _VectorType("Vector")
 Mask = _VectorType("Mask")
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
+def address(
+    context: Any, builder: Any, kind: Any, array: Any, indices: list[Any], masked: bool = False
+) -> Any:
+    """NUMBA_BOUNDSCHECK=1 checks the indices, except where a mask may leave nothing to read."""
     view = context.make_array(kind)(context, builder, array)
-    return cgutils.get_item_pointer(context, builder, kind, view, indices)
+    checks = bool(context.enable_boundscheck) and not masked
+    return cgutils.get_item_pointer(context, builder, kind, view, indices, boundscheck=checks)
 
 
 def read(builder: Any, pointer: Any) -> Any:
@@ -154,7 +158,7 @@ def load_or_ones(typing: Any, matrix: Any, row: Any, column: Any, mask: Any) -> 
     """Like `load` in the lanes of `mask`. The others are 1, and their memory is not touched."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = address(context, builder, matrix, values[0], values[1:3])
+        pointer = address(context, builder, matrix, values[0], values[1:3], masked=True)
         pointer = builder.bitcast(pointer, FLOATS.as_pointer())
         name, alignment = f"llvm.masked.load.v{LANES}f32.p0", cgutils.int32_t(4)
         return _call(builder, name, pointer, alignment, values[3], FLOATS([1.0] * LANES))
