@@ -21,6 +21,10 @@ def tables(trials: pd.DataFrame) -> Iterator[str]:
     if (0, "realmlp") in wide["error"]:
         shared = wide[wide["error", 0, "realmlp"].notna()]
         yield _summary(f"{len(shared)} smaller sets", shared, [*usual, "realmlp"])
+    if (0, "auto") in wide["error"]:
+        gaps = wide["error", 0, "auto"] - wide["oob_error", 0, "auto"]
+        yield f"auto's out-of-bag error is too low by {gaps.mean():.2f} ± {gaps.sem():.2f} points."
+        yield _markdown("auto − peer", _margins(wide["error"], usual))
     for name in list(groups)[:-1]:
         yield _by_set(name, groups[name])
 
@@ -35,6 +39,21 @@ def _summary(title: str, wide: pd.DataFrame, names: list[str]) -> str:
         columns["log-loss"] = _marked(wide["log_loss", 0][names].mean(), 3)
         columns["seconds per fit"] = _marked(wide["seconds", 0][names].apply(stats.gmean), 2)
     return _markdown(title, pd.DataFrame(columns))
+
+
+def _margins(errors: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """On the sets set aside: the mean difference, its standard error, and the wins and losses."""
+
+    def margin(gaps: pd.Series) -> str:
+        return f"{gaps.mean():+.1f} ± {gaps.sem():.1f}; {sum(gaps < 0)} won, {sum(gaps > 0)} lost"
+
+    own = errors[errors.index.get_level_values("group") == _GROUPS[0]]
+    return pd.DataFrame({
+        f"{noise:.0%} wrong": {
+            name: margin(own[noise, "auto"] - own[noise, name]) for name in names if name != "auto"
+        }
+        for noise in own.columns.unique("noise")
+    })  # fmt: skip
 
 
 def _by_set(title: str, wide: pd.DataFrame) -> str:

@@ -20,6 +20,7 @@ class Trial(NamedTuple):
     error: float  # Per cent
     log_loss: float  # On clean labels only
     seconds: float  # Per fit
+    oob_error: float  # What the classifier itself expected, if it says
 
 
 def set_aside(datasets: Iterable[Dataset]) -> set[str]:
@@ -50,5 +51,6 @@ def run_trial(dataset: Dataset, contender: str, noise: float) -> Trial:
             if noise == 0:
                 own = model.predict_proba(X.iloc[test]) * (truth[:, None] == model.classes_)
                 log_loss = -np.log(own.sum(axis=1).clip(_LEAST_PROBABILITY)).mean()
-        folds.append((100 * error, log_loss, seconds))
+        expected = 1 - getattr(model, "oob_score_", np.nan)
+        folds.append((100 * error, log_loss, seconds, 100 * expected))
     return Trial(*np.mean(folds, axis=0).tolist())

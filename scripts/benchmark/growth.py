@@ -32,8 +32,7 @@ def _measure(name: str, rows: int) -> tuple[str, str, str]:
     model = csens.ClassSwitchingClassifier(base, device="cpu")
 
     def seconds(run: Callable[..., Any], *arrays: Any) -> str:
-        run(*(array[:500] for array in arrays))  # Loads the kernels.
-        return duration(measure(lambda: run(*arrays), 0).seconds)
+        return duration(measure(lambda: run(*arrays), 3).seconds)
 
     if "rough" in name:
         fit, predict = seconds(csens.rough_set_measures, X, y), ""

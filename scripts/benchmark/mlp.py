@@ -17,10 +17,10 @@ from scripts.benchmark.stopwatch import measure, print_header, print_row
 from scripts.benchmark.work import CASES, LEARNING_RATE, P_HAT, Work, load
 
 
-def csens_fit(work: Work) -> Callable[[], float]:
+def csens_fit(work: Work, backend: str = "auto") -> Callable[[], float]:
     base = MLP(hidden=work.hidden, epochs=work.epochs, patience=None, batch_size=work.batch)
     model = ClassSwitchingClassifier(
-        base, p_hat=P_HAT, n_estimators=work.members, device=work.device
+        base, p_hat=P_HAT, n_estimators=work.members, backend=backend, device=work.device
     )
     return lambda: float(model.fit(work.raw, work.y).validation_loss_.min(axis=1).mean())
 

@@ -27,6 +27,7 @@ _CHANGES = [
     {"members": 10},
     {"members": 5000},
     {"features": 200, "hidden": 64},
+    {"features": 200, "hidden": 64, "epochs": 20},
     {"features": 200, "hidden": 64, "batch": 512},
     {"features": 200, "hidden": 64, "classes": 100},
     {"features": 1000, "hidden": 256, "members": 50},
@@ -39,10 +40,13 @@ _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 300
 
 def races(device: str) -> Iterator[Race]:
     for change in _CHANGES:
-        rows, features, classes, hidden, batch, members = (_USUAL | change).values()
+        rows, features, classes, hidden, batch, members = map((_USUAL | change).__getitem__, _USUAL)
         per_row = (features + classes) * hidden * (1 + 16 / batch) + _ROW_OVERHEAD
         epochs = min(_MOST_EPOCHS, max(_FEWEST_EPOCHS, round(_WORK / (members * rows * per_row))))
+        epochs = change.get("epochs", epochs)
         work = Work(*synthetic(rows, features, classes), hidden, epochs, members, device, batch)
-        name = ", ".join(f"{size} {value:,}" for size, value in change.items()) or "usual"
+        name = ", ".join(f"{size} {value:,}" for size, value in change.items() if size in _USUAL)
         peers = {name: peer(work) for name, peer in peers_for(device).items()}
-        yield Race(f"{name}; {epochs} epochs", csens_fit(work), peers)
+        if features > 200 or hidden > 64:
+            peers["`torch` backend"] = csens_fit(work, "torch")
+        yield Race(f"{name or 'usual'}; {epochs} epochs", csens_fit(work), peers)

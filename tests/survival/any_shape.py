@@ -59,7 +59,9 @@ def test_tables_large_enough_to_be_prefetched(rows, inputs):
         quick(MLP(epochs=1), n_estimators=1, backend=name, device="cpu")
         for name in ("numba", "torch")
     )
-    assert_same_training(*(model.fit(X, X[:, 0] > 0) for model in models), 1e-4)
+    assert_same_training(
+        *(model.fit(X, X[:, 0] > 0) for model in models), 1e-3
+    )  # After 1,750 steps
 
 
 @settings(max_examples=60)
