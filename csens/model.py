@@ -71,7 +71,7 @@ def fit_model(
         (ensemble,) = fit_ensembles([plan], runtime)
         return training.encoder, plan, ensemble, OutOfBag(y, sample_weight, rows[training.order])
 
-    # Copies would leak into the out-of-bag predictions by which the portfolio is weighted.
+    # The portfolio would only merge the copies again.
     repeats = not isinstance(recipe, Auto), False
     copied, single = (weigh(y, classes, sample_weight, class_weight, own) for own in repeats)
     encoder, plan, ensemble, out_of_bag = fit_rows(copied)

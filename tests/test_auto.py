@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import log_loss
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -14,7 +15,7 @@ from csens.ensemble.portfolio.entries import PORTFOLIO
 from tests.support import blobs, bundled_arrays, mixed_table
 
 NO_COPIES = {
-    "check_sample_weight_equivalence_on_dense_data": "Copies would leak into the weighting."
+    "check_sample_weight_equivalence_on_dense_data": "Weights play no part in scaling the columns."
 }
 
 
@@ -59,6 +60,25 @@ def test_random_labels_score_at_chance_out_of_bag(weight):
     assert model.oob_score_ == pytest.approx(0.5, abs=0.07)
 
 
+def test_copies_of_rows_neither_flatter_the_score_nor_sharpen_the_probabilities():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2500, 8))
+    y = X[:, 0] + rng.normal(size=len(X)) > 0
+    once, twice = (
+        AutoClassifier().fit(X[rows], y[rows]) for rows in (np.r_[:500], np.r_[:500, :500])
+    )
+    assert twice.oob_score_ == pytest.approx(once.oob_score_, abs=0.03)
+    losses = [log_loss(y[500:], model.predict_proba(X[500:])) for model in (once, twice)]
+    assert losses[1] == pytest.approx(losses[0], abs=0.02)
+
+
+def test_one_very_heavy_row_does_not_decide_the_weights():
+    X = np.random.default_rng(0).normal(size=(900, 3))
+    y = X.sum(axis=1) > 0
+    model = AutoClassifier().fit(X[:300], y[:300], np.r_[1e6, np.ones(299)])
+    assert model.score(X[300:], y[300:]) > 0.85
+
+
 def test_a_wild_value_does_not_flatten_its_column():
     X = np.random.default_rng(0).normal(size=(400, 2))
     y = X.sum(axis=1) > 0
@@ -94,6 +114,14 @@ def test_a_time_limit_is_shared_among_the_ensembles(monkeypatch, wine):
     assert short.score(*wine) > 0.95
     members = AutoClassifier(time_limit=30, n_jobs=1).fit(*wine).portfolio_["members"]
     assert all(0 < members[entry.name] < entry.n_members for entry in PORTFOLIO)
+
+
+def test_trees_draw_fewer_rows_when_time_is_short(monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    chosen = AutoClassifier(time_limit=60, n_jobs=1).fit(*blobs(5000)).portfolio_
+    assert chosen["member"]["deep trees"] == "RandomTree(max_rows=2000)"
+    assert len(chosen) == len(PORTFOLIO)
 
 
 @pytest.mark.parametrize("limit", [0, -1, "60", np.inf])

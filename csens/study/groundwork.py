@@ -10,7 +10,7 @@ from csens.ensemble.diversity import SWITCHING
 from csens.ensemble.learners import learner_for
 from csens.ensemble.weighting import class_weights
 from csens.members.contract import unswitched
-from csens.members.recipes import MLP, Auto, Recipe
+from csens.members.recipes import MLP, Auto, RandomTree, Recipe
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.study.folds import N_FOLDS, Fold, Problem, split
@@ -29,7 +29,7 @@ def baseline_recipe(recipe: Recipe) -> Recipe:
 
 
 def baseline_size(recipe: Recipe) -> int:
-    return 10 if isinstance(baseline_recipe(recipe), MLP) else 1
+    return 10 if isinstance(baseline_recipe(recipe), MLP | RandomTree) else 1
 
 
 def selection_cost(candidates: Sequence[Recipe]) -> float:

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from scipy import optimize, special
 
 from csens.ensemble.portfolio import blending
+from csens.ensemble.portfolio.copies import merge_copies
 from csens.ensemble.portfolio.members import mean_proba
 from csens.ensemble.portfolio.reshaping import Reshaping
+from tests.support import sample_of
 
 
 @given(count=st.integers(1, 6), classes=st.integers(2, 5), seed=st.integers(0, 99))
@@ -43,7 +45,16 @@ def test_sharpening_undoes_a_known_temperature(power):
 def test_the_mean_undoes_switching_and_keeps_silence():
     proba = np.array([[0.7, 0.3, 0], [0, 0, 0]])
     total = 5 * (0.8 * proba + 0.2 / 3 * proba.sum(axis=1, keepdims=True))
-    np.testing.assert_allclose(mean_proba(total, 0.2), proba, atol=1e-12)
+    np.testing.assert_allclose(mean_proba(total, 0.2), proba, atol=0.01)
+    assert not mean_proba(total, 0.2)[1].any()
+
+
+def test_copies_merge_but_equal_rows_with_unlike_labels_do_not():
+    X, y = np.array([[0, 0, 0, 1, 2, 2, 2, 3, 3]]).T, np.array([1, 1, 1, 1, 0, 0, 1, 0, 0])
+    merged, places = merge_copies(sample_of(X, y))
+    assert places.tolist() == [0, 0, 0, 1, 2, 3, 4, 5, 5]
+    assert (merged.X[places] == X).all()
+    np.testing.assert_allclose(merged.weights * 9 / 6, [3, 1, 1, 1, 1, 2], rtol=1e-6)
 
 
 def test_each_bin_rises_over_its_own_sixth_of_a_column():

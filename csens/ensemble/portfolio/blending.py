@@ -8,6 +8,13 @@ _PULL_TO_EQUAL_WEIGHTS = 25
 _PULL_TO_NO_SHARPENING = 2
 _SHARPNESS_RANGE = 0.3, 4.0
 _FLOOR = 0.003  # Shared among the classes.
+_HEAVIEST_ROWS = 5
+
+
+def tempered(row_weights: np.ndarray) -> np.ndarray:
+    """With the few heaviest cut down to the next, so that no row decides alone; the mean is 1."""
+    capped = row_weights.clip(0, np.sort(row_weights)[-_HEAVIEST_ROWS:][0]).astype(float) + 1e-300
+    return capped / capped.mean()
 
 
 def fit_weights(proba: np.ndarray, y: np.ndarray, row_weights: np.ndarray) -> np.ndarray:

@@ -1,109 +1,63 @@
-"""Fitting the portfolio's ensembles, within any time limit, and weighting them."""
+"""From rows to a weighted, calibrated portfolio."""
 
 import math
-import time
-from collections.abc import Iterator
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
-from csens.ensemble.portfolio.blending import fit_sharpness, fit_weights
-from csens.ensemble.portfolio.entries import PORTFOLIO, Entry
-from csens.ensemble.portfolio.members import LEARNERS, Holding, Portfolio, mean_proba
-from csens.ensemble.portfolio.reshaping import Reshaping
-from csens.ensemble.switching import switch_labels
+from csens.ensemble.portfolio.blending import fit_sharpness, fit_weights, tempered
+from csens.ensemble.portfolio.copies import merge_copies
+from csens.ensemble.portfolio.members import Portfolio
+from csens.ensemble.portfolio.trials import Tried, try_entries
 from csens.ensemble.voting import Ensemble
-from csens.members.contract import Query, Sample, Task
-from csens.randomness import derive
+from csens.members.contract import Sample
 from csens.runtime import Runtime
-from csens.threads import blocks
 
-# Members come in fixed batches, so that a time limit which is not reached changes nothing.
-_BATCHES = 6
 _CELLS_TO_BLEND = 2**20
-_REHEARSAL_ROWS = 5
-
-
-class _Tried(NamedTuple):
-    entry: Entry
-    holding: Holding
-    out_of_bag: np.ndarray  # [N, K], zeros where no member held the row out
+_KNOWN_SHARE = 0.25  # More costs accuracy on new rows when the copies are an accident.
 
 
 def fit_portfolio(
     sample: Sample, time_limit: float | None, seed: int, runtime: Runtime
 ) -> Ensemble:
-    tried = list(_try_entries(sample, time_limit, seed, runtime))
+    distinct, places = merge_copies(sample)
+    tried = list(try_entries(distinct, time_limit, seed, runtime))
     out_of_bag = np.stack([own.out_of_bag for own in tried])
     judged = np.flatnonzero(_fill_silences(out_of_bag))
     weights, sharpness = np.full(len(tried), 1 / len(tried)), 1.0
     if len(judged):  # Two rows are too few to hold any out.
         rows = judged[:: math.ceil(len(judged) * sample.n_classes / _CELLS_TO_BLEND)]
-        proba, truth = out_of_bag[:, rows], (sample.y[rows], sample.weights[rows])
-        weights = fit_weights(proba, *truth)
-        sharpness = fit_sharpness(np.tensordot(weights, proba, 1), *truth)
+        weights, sharpness = _blend(
+            tried, out_of_bag[:, rows], distinct.take(rows), np.bincount(places)[rows], runtime
+        )
 
     order = np.argsort(-weights, kind="stable")
-    choices = [_describe(tried[i], float(weights[i]), sample) for i in order]
+    choices = [_describe(tried[i], float(weights[i]), places, sample.y) for i in order]
     kept = order[weights[order] > 0]
-    portfolio = Portfolio(tuple(tried[i].holding for i in kept), choices, out_of_bag[kept])
+    holdings = tuple(tried[i].holding for i in kept)
+    portfolio = Portfolio(holdings, choices, out_of_bag[kept[:, None], places])
     return Ensemble(
         portfolio, None, flattening=0, member_weights=weights[kept], sharpness=np.array([sharpness])
     )
 
 
-def _try_entries(
-    sample: Sample, time_limit: float | None, seed: int, runtime: Runtime
-) -> Iterator[_Tried]:
-    """Each entry gets an equal share of the time that is left."""
-    deadline = math.inf
-    if time_limit is not None:
-        _compile_kernels(sample, runtime)
-        deadline = time.monotonic() + time_limit
-    for i, entry in enumerate(PORTFOLIO):
-        now = time.monotonic()
-        if i and now > deadline:
-            break
-        stage = runtime.stage(i / len(PORTFOLIO), (i + 1) / len(PORTFOLIO))
-        stage = replace(stage, deadline=now + (deadline - now) / (len(PORTFOLIO) - i))
-        yield _try_entry(entry.for_rows(len(sample.y)), sample, derive(seed, "entry", i), stage)
+def _blend(
+    tried: list[Tried], as_new: np.ndarray, rows: Sample, copies: np.ndarray, runtime: Runtime
+) -> tuple[np.ndarray, float]:
+    """The weights and the sharpness, from out-of-bag probabilities [ensembles, rows, K].
 
-
-def _compile_kernels(sample: Sample, runtime: Runtime) -> None:
-    """Before the clock starts, or the first fit on a machine would be the worst."""
-    few, hurried = sample.take(np.arange(_REHEARSAL_ROWS) % len(sample.y)), runtime.stage(0, 0)
-    for entry in {entry.recipe.name: entry for entry in PORTFOLIO}.values():
-        _try_entry(entry._replace(n_members=1), few, 0, hurried)
-
-
-def _try_entry(entry: Entry, sample: Sample, key: int, runtime: Runtime) -> _Tried:
-    reshaping = None
-    if entry.encoding != "robust":
-        reshaping = Reshaping.fit(sample.X, with_bins=entry.encoding == "bins")
-        X = reshaping.transform(sample.X)
-        sample = replace(sample, X=X, n_categories=np.zeros(X.shape[1], int))
-
-    def task(members: slice) -> Task:
-        own, size = derive(key, members.start), members.stop - members.start
-        labels = switch_labels(sample.y, sample.n_classes, entry.p_hat, size, derive(own, "labels"))
-        return Task(entry.recipe, sample, labels, own)
-
-    learner, own_rows = LEARNERS[entry.recipe.name], Query.of(sample.X, runtime, 0)
-    batches = blocks(entry.n_members, entry.n_members // _BATCHES)
-    at_once = len(batches)
-    if runtime.deadline < math.inf:  # Just enough members to keep the threads busy.
-        at_once = math.ceil(runtime.n_threads / batches[0].stop)
-    parts, total = [], np.zeros((len(sample.y), sample.n_classes), np.float32)
-    for turn in blocks(len(batches), at_once):
-        stage = runtime.stage(turn.start / len(batches), turn.stop / len(batches))
-        for part in learner.fit(list(map(task, batches[turn])), stage):
-            total += part.total_proba(own_rows, runtime).cpu().numpy()
-            parts.append(part)
-        if runtime.is_late():
-            break
-    holding = Holding(learner.join(parts), reshaping, entry.p_hat)
-    return _Tried(entry, holding, mean_proba(total, entry.p_hat))
+    Where rows repeat, some future ones may too, and remembering them pays. So a row counts as new
+    and, if it has copies, a little as known. Calibration is for new rows alone.
+    """
+    own = tempered(rows.weights)
+    known = np.flatnonzero(copies > 1)
+    proba, counted = as_new, np.r_[: len(own), known]
+    if len(known):
+        as_known = np.stack([one.holding.proba(rows.X[known], runtime) for one in tried])
+        proba = np.concatenate([as_new, as_known], axis=1)
+    weights = fit_weights(proba, rows.y[counted], np.r_[own, _KNOWN_SHARE * own[known]])
+    return weights, fit_sharpness(np.tensordot(weights, as_new, 1), rows.y, own)
 
 
 def _fill_silences(out_of_bag: np.ndarray) -> np.ndarray:
@@ -114,9 +68,9 @@ def _fill_silences(out_of_bag: np.ndarray) -> np.ndarray:
     return speaks.any(axis=0)
 
 
-def _describe(tried: _Tried, weight: float, sample: Sample) -> dict[str, Any]:
+def _describe(tried: Tried, weight: float, places: np.ndarray, y: np.ndarray) -> dict[str, Any]:
     entry, holding, proba = tried
-    wrong, counts = proba.argmax(axis=1) != sample.y, sample.weights * proba.any(axis=1)
+    wrong = (proba.argmax(axis=1)[places] != y)[proba.any(axis=1)[places]]
     return {
         "ensemble": entry.name,
         "member": entry.recipe.name,
@@ -124,6 +78,6 @@ def _describe(tried: _Tried, weight: float, sample: Sample) -> dict[str, Any]:
         "encoding": entry.encoding,
         "p_hat": entry.p_hat,
         "members": len(holding.members),
-        "oob_error": float(np.average(wrong, weights=counts)) if counts.any() else None,
+        "oob_error": float(wrong.mean()) if len(wrong) else None,
         "weight": weight,
     }

@@ -12,6 +12,7 @@ from torch import Tensor
 from csens.data.encoding import RobustEncoder
 from csens.ensemble.portfolio.entries import PORTFOLIO
 from csens.ensemble.portfolio.reshaping import Reshaping
+from csens.ensemble.switching import unflatten
 from csens.members.contract import Members, Outputs, Query, Sample, outputs_of, prefixed, under
 from csens.members.mlp import learner as mlp
 from csens.members.random_trees import learner as random_trees
@@ -76,8 +77,8 @@ class Portfolio:
 
 def mean_proba(total: np.ndarray, p_hat: float) -> np.ndarray:
     """From members' summed probabilities [Q, K], with switching undone. Zeros stay zeros."""
-    unswitched = (total - p_hat * total.mean(axis=1, keepdims=True)).clip(0)
-    return unswitched / unswitched.sum(axis=1, keepdims=True).clip(np.finfo(total.dtype).tiny)
+    votes = total.sum(axis=1, keepdims=True)
+    return unflatten(total / votes.clip(0.5), p_hat) * (votes > 0)
 
 
 def cost(recipes: Sequence[Auto], n_members: int) -> float:
