@@ -70,7 +70,7 @@ def _fill_silences(out_of_bag: np.ndarray) -> np.ndarray:
 
 def _describe(tried: Tried, weight: float, places: np.ndarray, y: np.ndarray) -> dict[str, Any]:
     entry, holding, proba = tried
-    wrong = (proba.argmax(axis=1)[places] != y)[proba.any(axis=1)[places]]
+    wrong = (proba.argmax(axis=1)[places] != y)[proba.sum(axis=1)[places] > 0]
     return {
         "ensemble": entry.name,
         "member": entry.recipe.name,

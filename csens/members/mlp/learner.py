@@ -98,8 +98,10 @@ def _fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
     fitted = []
     for task, held_out, (start, stop) in zip(tasks, trained.held_out, edges, strict=True):
         shape = shape_of(task)
-        positions = runtime.place(shape.positions_in(trained.shape))
-        best, last = trained.weights[:, start:stop, positions]
+        own = trained.weights[:, start:stop]
+        if shape != trained.shape:
+            own = own[..., runtime.place(shape.positions_in(trained.shape))]
+        best, last = own
         losses = trained.losses[start:stop]
         epochs_run = np.flatnonzero(~np.isnan(losses[..., 0]).all(axis=0))[-1] + 1
         fitted.append(
@@ -107,7 +109,7 @@ def _fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
                 StackedMLP(*shape.split(best)),
                 trained.best_epoch[start:stop],
                 losses[:, :epochs_run],
-                Judges(last, runtime.place(held_out)),
+                Judges(last.clone(), runtime.place(held_out)),
             )
         )
     return fitted

@@ -49,7 +49,8 @@ class StackedMLP(nn.Module):
     def __init__(self, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> None:
         super().__init__()
         self.w1, self.b1, self.w2, self.b2 = (
-            nn.Parameter(part.contiguous(), requires_grad=False) for part in (w1, b1, w2, b2)
+            nn.Parameter(part.clone(memory_format=torch.contiguous_format), requires_grad=False)
+            for part in (w1, b1, w2, b2)
         )
 
     @property

@@ -36,19 +36,25 @@ def train(tasks: Sequence[Task], checkpoints: Sequence[int], runtime: Runtime) -
     shape = Shape(*map(max, zip(*map(shape_of, tasks), strict=True)))
     held_out = [np.empty(task.labels.shape, bool) for task in tasks]
     n_members = sum(map(len, tasks))
-    weights, best_epochs, losses = [], [], []
+    weights = torch.empty(
+        len(checkpoints) + 1, n_members, shape.n_weights, dtype=torch.float32, device=runtime.device
+    )
+    best_epochs, losses = [], []
     done = 0
     for parts in divide(tasks, held_out, shape, runtime):
         size = sum(part.size for part in parts)
         stage = runtime.stage(done / n_members, (done + size) / n_members)
         run = _Run(pack(parts, shape, runtime), shape, rule_of(parts[0].task.recipe), stage)
-        weights.append(torch.stack([*map(run.best_by, checkpoints), run.last()]))
+        own = weights[:, done : done + size]
+        for i, epoch in enumerate(checkpoints):
+            own[i] = run.best_by(epoch)
+        own[-1] = run.last()
         best_epochs.append(run.best_epoch)
         losses.append(torch.cat(run.losses, dim=1).cpu().numpy())
         done += size
         del run  # Frees this stack before the next is packed.
     best_epoch, history = np.concatenate(best_epochs), join_histories(losses)
-    return Trained(shape, torch.cat(weights, dim=1), best_epoch, history, held_out)
+    return Trained(shape, weights, best_epoch, history, held_out)
 
 
 def join_histories(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -81,7 +87,7 @@ class _Run:
             self.runtime.report(1 - remaining / self.limit.sum())
             if self.runtime.is_late():
                 break
-        best = self.stack.best_weights.clone()
+        best = self.stack.best_weights
         if diverged := len(best) - int(_is_sound(best).sum()):
             raise DivergenceError(
                 f"Training diverged in {diverged} of {len(best)} members; "
@@ -91,7 +97,8 @@ class _Run:
 
     def last(self) -> Tensor:
         """The latest weights, or the best of a member that blew up after reaching them."""
-        return self.stack.weights.where(_is_sound(self.stack.weights), self.stack.best_weights)
+        latest, sound = self.stack.weights, _is_sound(self.stack.weights)
+        return latest if sound.all() else latest.where(sound, self.stack.best_weights)
 
     def _active(self) -> np.ndarray:
         deadline = np.minimum(self.limit, self.best_epoch + self.rule.patience)
@@ -116,4 +123,5 @@ class _Run:
 
 
 def _is_sound(weights: Tensor) -> Tensor:
-    return weights.abs().amax(dim=1, keepdim=True) < _LARGEST_SOUND_WEIGHT
+    lowest, highest = (extreme(weights, 1, True) for extreme in (torch.amin, torch.amax))
+    return torch.maximum(-lowest, highest) < _LARGEST_SOUND_WEIGHT

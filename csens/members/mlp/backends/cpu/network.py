@@ -63,6 +63,22 @@ def _vectors(size: int) -> int:
 
 
 @inlined
+def _lone_logits(space: Workspace, n_inputs: int, n_units: int) -> None:
+    """With one row, each step waits for the last. So sums run three abreast, untransposed."""
+    x, (w1, w2, _) = space.x[0], space.weights
+    for unit in range(0, n_units, LANES):
+        first, second, third = load(w1, n_inputs, unit), filled(0), filled(0)
+        for i in range(np.uintp(n_inputs)):
+            first, second, third = second, third, first + x[i] * load(w1, i, unit)
+        store(space.hidden, 0, unit, _tanh(first + second + third))
+    for k in range(len(w2)):
+        products = filled(0)
+        for unit in range(0, n_units, LANES):
+            products = products + load(w2, k, unit) * load(space.hidden, 0, unit)
+        store(space.output, k, 0, filled(sum_lanes(products)))
+
+
+@inlined
 def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int, lone: bool) -> None:
     """Put the probabilities of X[space.rows[:n_rows]] in space.output.
 
@@ -77,21 +93,17 @@ def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int, lone: bo
         for row in range(n_rows):
             store(x, row, column, load_or_ones(X, space.rows[np.uintp(row)], column, present))
 
-    multiply(hidden, x, w1, n_rows, n_inputs + 1, unit_vectors, False)
-    for unit in range(0, n_units, LANES):
-        for row in range(n_rows):
-            store(hidden, row, unit, _tanh(load(hidden, row, unit)))
-        for row in range(0, 0 if lone else n_rows, LANES):
-            transpose_block(space.hidden_by_unit, hidden, row, unit)
-
     if lone:
-        for k in range(n_classes):
-            products = filled(0)
-            for unit in range(0, n_units, LANES):
-                products = products + load(w2, k, unit) * load(hidden, 0, unit)
-            store(output, k, 0, filled(sum_lanes(products)))
+        _lone_logits(space, n_inputs, n_units)
     else:
+        multiply(hidden, x, w1, n_rows, n_inputs + 1, unit_vectors, False)
+        for unit in range(0, n_units, LANES):
+            for row in range(n_rows):
+                store(hidden, row, unit, _tanh(load(hidden, row, unit)))
+            for row in range(0, n_rows, LANES):
+                transpose_block(space.hidden_by_unit, hidden, row, unit)
         multiply(output, w2, space.hidden_by_unit, n_classes, n_units, _vectors(n_rows), False)
+
     for row in range(0, n_rows, LANES):
         largest = filled(-np.inf)
         for k in range(n_classes):
