@@ -23,7 +23,7 @@ def tables(trials: pd.DataFrame) -> Iterator[str]:
         yield _summary(f"{len(shared)} smaller sets", shared, [*usual, "realmlp"])
     if (0, "auto") in wide["error"]:
         gaps = wide["error", 0, "auto"] - wide["oob_error", 0, "auto"]
-        yield f"auto's out-of-bag error is too low by {gaps.mean():.2f} ± {gaps.sem():.2f} points."
+        yield f"auto's test error less its out-of-bag error: {gaps.mean():+.2f} ± {gaps.sem():.2f}"
         yield _markdown("auto − peer", _margins(wide["error"], usual))
     for name in list(groups)[:-1]:
         yield _by_set(name, groups[name])
