@@ -8,6 +8,7 @@ from csens.members.mlp.backends.cpu.network import (
     adam_step,
     apply_change,
     backward,
+    backward_lone,
     forward,
     score,
 )
@@ -89,7 +90,10 @@ def _run_epoch(
             validation += squares
             continue
         training += squares
-        backward(space, target, size, n_units)
+        if size == 1:
+            backward_lone(space, target, n_units)
+        else:
+            backward(space, target, size, n_units)
         if gathers and start == batch_end:
             step += 1
             if rule.adam:

@@ -151,6 +151,22 @@ def _error(proba: Any, labels: Any, k: int) -> Any:
 
 
 @inlined
+def backward_lone(space: Workspace, target: Layers, n_units: int) -> None:
+    """`backward` for one row, whose products are too small to repay setting up tiles."""
+    x, deltas = space.x[0], space.output[:, 0]
+    for unit in range(0, n_units, LANES):
+        activation, delta = load(space.hidden, 0, unit), filled(0)
+        for k in range(np.uintp(len(deltas))):
+            delta = delta + deltas[k] * load(space.weights.w2, k, unit)
+            store(target.w2, k, unit, load(target.w2, k, unit) + deltas[k] * activation)
+        delta = delta * (1 - activation * activation)
+        for i in range(np.uintp(len(target.w1))):
+            store(target.w1, i, unit, load(target.w1, i, unit) + x[i] * delta)
+    for k in range(len(deltas)):
+        target.b2[k] += deltas[k]
+
+
+@inlined
 def backward(space: Workspace, target: Layers, n_rows: int, n_units: int) -> None:
     """Add the gradient that `score` began to `target`, which may be the weights themselves."""
     hidden, delta, output = space.hidden, space.hidden_delta, space.output
