@@ -71,7 +71,10 @@ class Runtime:
 
 @contextlib.contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Keep torch's own threads to at most `count` for a while."""
+    """Keep torch's own threads to at most `count` for a while.
+
+    Small steps between kernels take one: idle threads would spin on the cores that kernels need.
+    """
     before = torch.get_num_threads()
     if count >= before:
         yield

@@ -79,6 +79,6 @@ def unflatten(mean: np.ndarray, p_hat: float) -> np.ndarray:
     n_classes = mean.shape[-1]
     plain = (mean - p_hat / n_classes) / (1 - p_hat)
     width = _NARROWEST_RAMP + _RAMP_PER_ODDS * p_hat / (1 - p_hat) / n_classes
-    larger = np.hypot(plain, width) + np.abs(plain)
-    ramp = np.where(plain > 0, larger, width**2 / larger)  # hypot + plain, without cancelling
+    larger = np.sqrt(plain**2 + width**2) + np.abs(plain)
+    ramp = np.where(plain > 0, larger, width**2 / larger)  # root + plain, without cancelling
     return ramp / ramp.sum(axis=-1, keepdims=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 from csens.ensemble.portfolio.blending import sharpen
 from csens.ensemble.switching import unflatten
 from csens.members.contract import LABEL_DTYPE, NO_VOTE, Members, Outputs, Query, tied_for_first
-from csens.runtime import Runtime
+from csens.runtime import Runtime, torch_threads
 from csens.threads import blocks
 
 _CELLS_PER_SUM = 2**19
@@ -41,7 +41,8 @@ class Ensemble:
                 tallies = self._levelled(self.members.total_proba(query[rows], runtime))
             else:
                 tallies = self._ballots(self.members.outputs(query[rows], runtime), voting).sum(0)
-            winners = self._winners(tallies[None], query[rows], runtime)[0]
+            with torch_threads(1):
+                winners = self._winners(tallies[None], query[rows], runtime)[0]
             proba[rows] = self._as_proba(tallies, winners, voting)
         return proba
 

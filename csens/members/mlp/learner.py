@@ -67,7 +67,8 @@ class MLPMembers:
 
     def _predict(self, query: Query, runtime: Runtime, summed: bool) -> Tensor:
         if (first := query.first_training_row) is None:
-            weights, speaks = self.network.flat(), None
+            with torch_threads(1):
+                weights, speaks = self.network.flat(), None
         else:
             assert self.judges is not None
             weights, held_out = self.judges
@@ -87,7 +88,6 @@ def member_bytes(recipe: MLP, sample: Sample) -> int:
 
 
 def fit(tasks: Sequence[Task], runtime: Runtime) -> list[MLPMembers]:
-    # Idle torch threads spin for a while, on the cores that the kernel's own threads need.
     with torch_threads(runtime.n_threads if runtime.backend == "torch" else 1):
         return _fit(tasks, runtime)
 

@@ -12,7 +12,7 @@ from csens.members.mlp.backends.cpu.network import (
     forward,
     score,
 )
-from csens.members.mlp.backends.cpu.vectors import prefetch
+from csens.members.mlp.backends.cpu.vectors import LANES, add_to_doubles, load, prefetch
 from csens.members.mlp.backends.cpu.workspace import MEAN, TILE, WEIGHTS, Workspace
 
 # Rows of a larger table come from main memory, and are asked for while others are worked on.
@@ -41,15 +41,15 @@ def _pack(space: Workspace, part: int, flat: np.ndarray) -> None:
 @inlined
 def _fetch_ahead(stack: Stack, m: int, order: np.ndarray, start: int) -> None:
     """Prefetch the rows for half a tile from `start`, and the slots that follow a tile later."""
-    n_train, n_inputs = stack.n_train[m], stack.X.shape[1]
+    n_train, last = stack.n_train[m], max(stack.X.shape[1], LANES) - 1
     for place in range(start, min(start + TILE // 2, stack.n_rows[m])):
         if place + TILE < n_train:
             prefetch(stack.rows, (m, order[np.uintp(place + TILE)]))
             prefetch(stack.labels, (m, order[np.uintp(place + TILE)]))
         row = stack.rows[m, np.uintp(order[np.uintp(place)] if place < n_train else place)]
         prefetch(stack.row_weights, (row,))
-        for column in range(0, n_inputs + _CELLS_PER_CACHE_LINE - 1, _CELLS_PER_CACHE_LINE):
-            prefetch(stack.X, (row, min(column, n_inputs - 1)))
+        for column in range(0, last + _CELLS_PER_CACHE_LINE, _CELLS_PER_CACHE_LINE):
+            prefetch(stack.X, (row, min(column, last)))
 
 
 @inlined
@@ -133,12 +133,6 @@ def advance_members(stack: Stack, leg: Leg, rule: StepRule, space: Workspace) ->
             _pack(space, MEAN + moment, stack.moments[m, moment])
 
 
-@inlined
-def _add_run(totals: np.ndarray, values: np.ndarray) -> None:
-    for i in range(len(totals)):
-        totals[i] += values[i]
-
-
 @kernel
 def predict_rows(
     weights: np.ndarray,
@@ -146,14 +140,14 @@ def predict_rows(
     X: np.ndarray,
     speaks: np.ndarray,
     start: int,
-    stop: int,
     out: np.ndarray,
     space: Workspace,
 ) -> None:
-    """Add each member's probabilities for X[start:stop] to out [M, K, Q] or [1, K, Q].
+    """Add each member's probabilities for B rows of X from `start` to out [M or 1, K, B].
 
-    `speaks` [M, Q] picks each member's rows; an empty one means all.
+    `speaks` [M, all rows] picks each member's rows; an empty one means all.
     """
+    stop = start + out.shape[2]
     for m in range(len(weights)):
         _unpack(space, WEIGHTS, weights[m])
         own = out[m % len(out)]
@@ -165,9 +159,11 @@ def predict_rows(
                 size += len(speaks) == 0 or speaks[m, np.uintp(row)]
                 row += 1
             forward(space, X, size, n_units, False)
-            for k in range(len(own)):
-                if len(speaks):
+            if len(speaks) == 0 and size == TILE:
+                for k in range(len(own)):
+                    for i in range(0, TILE, LANES):
+                        add_to_doubles(own, k, row - TILE - start + i, load(space.output, k, i))
+            else:
+                for k in range(len(own)):
                     for i in range(size):
-                        own[k, space.rows[i]] += space.output[k, i]
-                else:
-                    _add_run(own[k, row - size : row], space.output[k])
+                        own[k, space.rows[i] - start] += space.output[k, i]

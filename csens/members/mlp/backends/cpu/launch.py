@@ -6,7 +6,7 @@ from torch import Tensor
 
 from csens.members.mlp.backends.contract import Leg, Stack, StepRule
 from csens.members.mlp.backends.cpu.kernels import advance_members, predict_rows
-from csens.members.mlp.backends.cpu.workspace import make_workspace
+from csens.members.mlp.backends.cpu.workspace import TILE, make_workspace
 from csens.members.mlp.model import Shape
 from csens.runtime import Runtime
 from csens.threads import blocks, map_in_threads, shares
@@ -16,6 +16,7 @@ _ROW_OVERHEAD = 300
 _WORK_PER_THREAD_AND_LEG = 10**10
 _WORK_WORTH_A_THREAD = 10**7
 _CELLS_IN_CACHE = 2**16
+_FEWEST_TILES = 17  # To repay unpacking a member's weights.
 
 
 def epochs_per_leg(n_active: int, n_train: int, shape: Shape, runtime: Runtime) -> int:
@@ -41,16 +42,20 @@ def predict(
 ) -> Tensor:
     flat, rows = weights.numpy(), X.contiguous().numpy()
     mask = np.empty((0, 0), bool) if speaks is None else speaks.contiguous().numpy()
-    out = np.zeros((1 if summed else len(flat), shape.classes, len(rows)))
-    # Every member passes over a block of rows, so the block should stay in the cache.
-    block_rows = max(512, _CELLS_IN_CACHE // (shape.inputs + 2 * shape.classes))
+    out = np.empty((1 if summed else len(flat), len(rows), shape.classes))
+    # Every member passes over a block of rows, so the block should stay in the cache. With an
+    # odd number of tiles, its classes do not all compete for the same few cache lines.
+    n_tiles = max(_FEWEST_TILES, _CELLS_IN_CACHE // (shape.inputs + 2 * shape.classes) // TILE) | 1
 
     def run(share: slice) -> None:
         space = make_workspace(shape)
-        for block in blocks(share.stop - share.start, block_rows):
+        for block in blocks(share.stop - share.start, n_tiles * TILE):
             start, stop = share.start + block.start, share.start + block.stop
-            predict_rows(flat, shape.hidden, rows, mask, start, stop, out, space)
+            by_class = np.zeros((len(out), shape.classes, stop - start))
+            predict_rows(flat, shape.hidden, rows, mask, start, by_class, space)
+            out[:, start:stop] = by_class.transpose(0, 2, 1)
 
-    smallest = max(512, _WORK_WORTH_A_THREAD // (len(flat) * (shape.n_weights + _ROW_OVERHEAD)))
+    row_work = len(flat) * (shape.n_weights + _ROW_OVERHEAD)
+    smallest = max(_FEWEST_TILES * TILE, _WORK_WORTH_A_THREAD // row_work)
     map_in_threads(run, shares(len(rows), runtime.n_threads, smallest), runtime.n_threads)
-    return torch.from_numpy(np.ascontiguousarray(out.transpose(0, 2, 1)))
+    return torch.from_numpy(out)

@@ -63,6 +63,21 @@ def _vectors(size: int) -> int:
 
 
 @inlined
+def _gather(space: Workspace, X: np.ndarray, n_rows: int) -> None:
+    n_inputs = X.shape[1]
+    if n_inputs < LANES:
+        present = lane_numbers() < n_inputs
+        for row in range(n_rows):
+            store(space.x, row, 0, load_or_ones(X, space.rows[np.uintp(row)], 0, present))
+        return
+    for column in range(0, n_inputs, LANES):
+        # The last vector overlaps. Masked, it would still wait for the cache line after the row.
+        left = min(column, n_inputs - LANES)
+        for row in range(n_rows):
+            store(space.x, row, left, load(X, space.rows[np.uintp(row)], left))
+
+
+@inlined
 def _lone_logits(space: Workspace, n_inputs: int, n_units: int) -> None:
     """With one row, each step waits for the last. So sums run three abreast, untransposed."""
     x, (w1, w2, _) = space.x[0], space.weights
@@ -88,11 +103,7 @@ def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int, lone: bo
     w1, w2, b2 = space.weights
     n_inputs, n_classes, unit_vectors = X.shape[1], len(b2), _vectors(n_units)
 
-    for column in range(0, n_inputs + 1, LANES):
-        present = lane_numbers() < n_inputs - column
-        for row in range(n_rows):
-            store(x, row, column, load_or_ones(X, space.rows[np.uintp(row)], column, present))
-
+    _gather(space, X, n_rows)
     if lone:
         _lone_logits(space, n_inputs, n_units)
     else:

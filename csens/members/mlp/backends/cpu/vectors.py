@@ -39,11 +39,11 @@ Mask = _VectorType("Mask")
 
 
 def address(
-    context: Any, builder: Any, kind: Any, array: Any, indices: list[Any], masked: bool = False
+    context: Any, builder: Any, kind: Any, array: Any, indices: list[Any], checked: bool = True
 ) -> Any:
-    """NUMBA_BOUNDSCHECK=1 checks the indices, except where a mask may leave nothing to read."""
+    """NUMBA_BOUNDSCHECK=1 checks the indices, except for accesses that are safe anywhere."""
     view = context.make_array(kind)(context, builder, array)
-    checks = bool(context.enable_boundscheck) and not masked
+    checks = bool(context.enable_boundscheck) and checked
     return cgutils.get_item_pointer(context, builder, kind, view, indices, boundscheck=checks)
 
 
@@ -158,7 +158,7 @@ def load_or_ones(typing: Any, matrix: Any, row: Any, column: Any, mask: Any) -> 
     """Like `load` in the lanes of `mask`. The others are 1, and their memory is not touched."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = address(context, builder, matrix, values[0], values[1:3], masked=True)
+        pointer = address(context, builder, matrix, values[0], values[1:3], checked=False)
         pointer = builder.bitcast(pointer, FLOATS.as_pointer())
         name, alignment = f"llvm.masked.load.v{LANES}f32.p0", cgutils.int32_t(4)
         return _call(builder, name, pointer, alignment, values[3], FLOATS([1.0] * LANES))
@@ -175,13 +175,26 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_to_doubles(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
+    """matrix[row, column : column + LANES] += vector, for a float64 matrix."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        doubles = ir.VectorType(ir.DoubleType(), LANES)
+        pointer = address(context, builder, matrix, values[0], values[1:3])
+        pointer = builder.bitcast(pointer, doubles.as_pointer())
+        total = builder.fadd(builder.load(pointer, align=8), builder.fpext(values[3], doubles))
+        builder.store(total, pointer, align=8)
+
+    return types.void(matrix, types.intp, types.intp, vector), generate
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading the cache line of array[index], for a tuple. Any address is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer = address(
-            context, builder, array, values[0], cgutils.unpack_tuple(builder, values[1])
-        )
+        indices = cgutils.unpack_tuple(builder, values[1])
+        pointer = address(context, builder, array, values[0], indices, checked=False)
         arguments = [builder.bitcast(pointer, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 2, 1))]
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
         builder.call(

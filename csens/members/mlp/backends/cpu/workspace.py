@@ -44,6 +44,8 @@ def make_workspace(shape: Shape) -> Workspace:
         return Layers(matrix[:inputs], matrix[inputs:], flat[matrix.size :][:classes])
 
     state = _aligned_zeros(4, (inputs + classes) * units + _padded(classes))
+    x = _aligned_zeros(TILE, _padded(inputs))
+    x[:] = 1
     w1, w2, b2 = layers(np.arange(state.shape[1], dtype=np.uint32))
     return Workspace(
         state=state,
@@ -53,7 +55,7 @@ def make_workspace(shape: Shape) -> Workspace:
         change=layers(state[CHANGE]),
         rows=np.zeros(TILE, np.uint32),
         targets=_aligned_zeros(2, TILE),
-        x=_aligned_zeros(TILE, _padded(inputs)),
+        x=x,
         hidden=_aligned_zeros(TILE, units),
         hidden_by_unit=_aligned_zeros(units, TILE),
         hidden_delta=_aligned_zeros(TILE, units),
