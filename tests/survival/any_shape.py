@@ -50,6 +50,7 @@ def test_members(table, base, diversity, p_hat, size):
     model = quick(base, diversity=diversity, p_hat=p_hat, n_estimators=size, device="cpu")
     proba = model.fit(*table).predict_members_proba(table[0])
     np.testing.assert_allclose(proba.sum(axis=2), 1, atol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(table[0]).sum(axis=1), 1)
 
 
 @pytest.mark.parametrize(("rows", "inputs"), [(70_001, 16), (1100, 1001)])
@@ -81,4 +82,4 @@ def test_the_checks_are_on_for_plain_and_vector_code():
     narrow = Shape(3, 2, 2)
     weights = np.zeros((1, narrow.n_weights), np.float32)
     with pytest.raises(IndexError):
-        kernels.predict_rows(weights, 2, X, everyone, 0, 2, out, make_workspace(narrow))
+        kernels.predict_rows(weights, 2, X, everyone, 0, out, make_workspace(narrow))
