@@ -59,12 +59,18 @@ class Grid:
         for column, text in zip(self.cells.columns[first_column:], texts, strict=False):
             if not equal.any():
                 break
-            equal[equal] = pc.equal(trimmed(column.filter(equal)), text).to_numpy()
+            equal[equal] = _holds(column.filter(equal), text).to_numpy()
         return equal
 
     def is_filled(self, column: int, rows: np.ndarray) -> bool:
         """Whether a column has anything in the rows of a mask."""
-        return bool(pc.any(pc.not_equal(trimmed(self.cells[column].filter(rows)), "")).as_py())
+        return pc.all(_holds(self.cells[column].filter(rows), "")).as_py() is False
+
+
+def _holds(column: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
+    if not text and column.type != pa.string():  # Spares spelling out stored numbers.
+        return column.is_null()
+    return pc.equal(trimmed(column), text)
 
 
 def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
