@@ -6,18 +6,8 @@ import sys
 import torch
 
 TESTS = ["tests/gpu/test_agreement.py", "tests/gpu/test_on_gpu.py"]
-BENCHMARK = [
-    "scripts.benchmark",
-    "--suites",
-    "mlp",
-    "predict",
-    "knn",
-    "--device",
-    "cuda",
-    "--members",
-    "200",
-    "5000",
-]
+SUITES = ["mlp", "predict", "knn"]
+BENCHMARK = ["scripts.benchmark", "--device=cuda", "--suites", *SUITES, "--members", "200", "5000"]
 
 
 def main() -> None:

@@ -1,10 +1,9 @@
 """Compare C45Classifier with Weka's J48, or record J48's answers for the tests. Needs a JDK.
 
-    python scripts/compare_j48.py compare CORPUS weka.jar
-    python scripts/compare_j48.py record weka.jar
+    python -m scripts.compare_j48 compare CORPUS weka.jar
+    python -m scripts.compare_j48 record weka.jar
 
-CORPUS holds CSV files, at any depth, whose last column is the class, and a SOURCES.csv that lists
-each one's `name` and its `nominal_columns`, separated by semicolons.
+CORPUS is a folder of data sets, as scripts/corpus.py reads it.
 """
 
 import argparse
@@ -13,7 +12,7 @@ import runpy
 import subprocess
 import tempfile
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -23,8 +22,10 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 from csens.c45 import C45Classifier, fit_tree
+from csens.data.dataset import Dataset
 from csens.data.labels import encode_labels
 from csens.data.schema import Schema
+from scripts.corpus import read_corpus
 
 TESTS = Path(__file__).parents[1] / "tests" / "c45"
 FOLDS = 4
@@ -103,15 +104,8 @@ def run_j48(splits: list[Split], jar: Path, options: str = "") -> list[dict[str,
     return [dict(zip(DRIVER_FIELDS, json.loads(line), strict=True)) for line in output.splitlines()]
 
 
-def read_corpus(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
-    sources = pd.read_csv(folder / "SOURCES.csv", keep_default_na=False)
-    for name, nominal in zip(sources["name"], sources["nominal_columns"], strict=True):
-        path = next(folder.rglob(f"{name}.csv"))
-        kinds = dict.fromkeys(nominal.split(";"), "category")
-        yield name, pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
-
-
-def cut_into_folds(table: pd.DataFrame) -> list[Split]:
+def cut_into_folds(dataset: Dataset) -> list[Split]:
+    table = dataset.features.assign(**{dataset.target: dataset.labels})
     folds = KFold(FOLDS, shuffle=True, random_state=0).split(table)
     return [(table.iloc[train], table.iloc[test]) for train, test in folds]
 
@@ -130,7 +124,7 @@ def compare_one(splits: list[Split], results: list[dict[str, Any]]) -> dict[str,
         from_table.append(quickest(model.fit, features, y))
         # J48 starts from rows that are encoded already, so this is the like-for-like time.
         codes, labels = model.schema_.codes(features), encode_labels(y, len(y))[1]
-        n_categories = np.array([len(column.categories) for column in model.schema_.columns])
+        n_categories = model.schema_.n_categories
         from_codes.append(quickest(fit_tree, codes, n_categories, labels, len(model.classes_)))
         agreed += (model.predict(X) == model.classes_[j48["labels"]]).sum()
         same_size += (model.tree_.n_leaves, model.tree_.n_nodes) == (j48["leaves"], j48["nodes"])
@@ -150,7 +144,7 @@ def compare_one(splits: list[Split], results: list[dict[str, Any]]) -> dict[str,
 
 
 def compare(corpus: Path, jar: Path) -> None:
-    folds = {name: cut_into_folds(table) for name, table in read_corpus(corpus)}
+    folds = {dataset.name: cut_into_folds(dataset) for dataset in read_corpus(corpus)}
     answers = iter(run_j48(list(chain(*folds.values())), jar))
     rows = {name: compare_one(folds[name], list(islice(answers, FOLDS))) for name in folds}
     results = pd.DataFrame.from_dict(rows, orient="index").sort_values("rows")

@@ -62,7 +62,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         classes, labels = encode_labels(y, len(table))
         self.tree_ = fit_tree(
             schema.codes(table),
-            np.array([len(column.categories) for column in schema.columns]),
+            schema.n_categories,
             labels,
             len(classes),
             sample_weight,

@@ -1,6 +1,6 @@
 """The tables and settings behind j48_answers.jsonl. After a change here, record it again:
 
-python scripts/compare_j48.py record weka.jar
+python -m scripts.compare_j48 record weka.jar
 """
 
 import numpy as np
