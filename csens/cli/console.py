@@ -56,13 +56,17 @@ def progress_report(title: str) -> Iterator[Callable[[float], None]]:
 
 
 def _line_report(title: str, console: Console) -> Callable[[float], None]:
-    start = last = time.monotonic()
+    start = last = head_start = 0.0
 
     def report(done: float) -> None:
-        nonlocal last
-        if 0 < done < 1 and (now := time.monotonic()) - last >= _SECONDS_BETWEEN_LINES:
+        nonlocal start, last, head_start
+        now = time.monotonic()
+        if not head_start:  # The first step may have compiled, so the pace is taken after it.
+            start, last, head_start = now, now, done
+        elif head_start < done < 1 and now - last >= _SECONDS_BETWEEN_LINES:
             last = now
-            left = datetime.timedelta(seconds=round((now - start) * (1 - done) / done))
+            seconds = round((now - start) * (1 - done) / (done - head_start))
+            left = datetime.timedelta(seconds=seconds)
             console.out(f"{title}: {done:.0%}, about {left} left", highlight=False)
 
     return report

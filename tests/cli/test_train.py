@@ -184,12 +184,12 @@ def test_a_run_says_what_would_make_its_estimate_mislead(command):
 
 
 def test_a_log_gets_progress_lines_with_the_time_left(monkeypatch, capsys):
-    moments = iter([0, 5, 30])
+    moments = iter([0, 100, 105, 130])  # Compiling takes up the first 100 seconds.
     monkeypatch.setattr(console.time, "monotonic", lambda: next(moments))
     with console.progress_report("[red]x") as report:
-        report(0.1)
-        report(0.25)
-    assert capsys.readouterr().err == "[red]x: 25%, about 0:01:30 left\n"
+        for done in 0, 0.1, 0.12, 0.25:
+            report(done)
+    assert capsys.readouterr().err == "[red]x: 25%, about 0:02:30 left\n"
 
 
 @pytest.mark.slow
