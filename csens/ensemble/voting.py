@@ -10,6 +10,7 @@ from torch import Tensor
 from csens.ensemble.portfolio.blending import sharpen
 from csens.ensemble.switching import unflatten
 from csens.members.contract import LABEL_DTYPE, NO_VOTE, Members, Outputs, Query, tied_for_first
+from csens.members.knn import KNNMembers
 from csens.runtime import Runtime, torch_threads
 from csens.threads import blocks
 
@@ -41,7 +42,8 @@ class Ensemble:
                 tallies = self._levelled(self.members.total_proba(query[rows], runtime))
             else:
                 tallies = self._ballots(self.members.outputs(query[rows], runtime), voting).sum(0)
-            with torch_threads(1):
+            # A k-NN tie-breaker searches all rows again; otherwise this is a small step.
+            with torch_threads(runtime.n_threads if isinstance(self.members, KNNMembers) else 1):
                 winners = self._winners(tallies[None], query[rows], runtime)[0]
             proba[rows] = self._as_proba(tallies, winners, voting)
         return proba
