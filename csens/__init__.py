@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from csens.advisor.recommender import Recommendation, recommend_classifier
     from csens.advisor.rough_sets import rough_set_measures
     from csens.c45 import C45Classifier
-    from csens.errors import DivergenceError, InputError
+    from csens.data.options import ReadOptions
+    from csens.errors import DivergenceError, InputError, InputWarning
     from csens.estimator import AutoClassifier, ClassSwitchingClassifier, load
     from csens.members.recipes import KNN, MLP, RandomTree
 
@@ -19,9 +20,11 @@ _HOMES = {
     "ClassSwitchingClassifier": "estimator",
     "DivergenceError": "errors",
     "InputError": "errors",
+    "InputWarning": "errors",
     "KNN": "members.recipes",
     "MLP": "members.recipes",
     "RandomTree": "members.recipes",
+    "ReadOptions": "data.options",
     "Recommendation": "advisor.recommender",
     "load": "estimator",
     "recommend_classifier": "advisor.recommender",
@@ -35,7 +38,9 @@ __all__ = [
     "ClassSwitchingClassifier",
     "DivergenceError",
     "InputError",
+    "InputWarning",
     "RandomTree",
+    "ReadOptions",
     "Recommendation",
     "load",
     "recommend_classifier",

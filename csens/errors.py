@@ -1,4 +1,10 @@
-"""The errors that csens raises on purpose."""
+"""The errors and warnings that csens raises on purpose, and the phrases that they share."""
+
+import inspect
+import warnings
+from collections.abc import Iterable, Sequence
+
+_LONGEST_QUOTE = 60
 
 
 class InputError(ValueError):
@@ -7,3 +13,40 @@ class InputError(ValueError):
 
 class DivergenceError(InputError):
     """Training blew up, so there is no model to vote with."""
+
+
+class InputWarning(UserWarning):
+    """The category of every warning about a table, such as that a column was left out."""
+
+
+class WarningNote(str):
+    """A note that would surprise the user. Python raises it as an `InputWarning`."""
+
+    __slots__ = ()
+
+
+def issue_warnings(notes: Iterable[str]) -> None:
+    """Raise the notes that are warnings, at the line that called csens."""
+    for note in notes:
+        if isinstance(note, WarningNote):
+            frame, level = inspect.currentframe(), 1
+            while frame and frame.f_globals.get("__name__", "").startswith("csens."):
+                frame, level = frame.f_back, level + 1
+            warnings.warn(str(note), InputWarning, stacklevel=level)
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…")
+
+
+def listed(items: Sequence[str] | Sequence[int], limit: int = 8) -> str:
+    shown = ", ".join(
+        quoted(item) if isinstance(item, str) else str(item) for item in items[:limit]
+    )
+    if len(items) > limit:
+        return f"{shown} and {len(items) - limit:,} more"
+    return shown
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from csens.data.encoding import Encoder, Verbatim
-from csens.data.labels import check_weights, encode_labels
-from csens.data.options import AUTOMATIC, ReadOptions
-from csens.data.schema import Schema, as_table
+from csens.data.inputs import read_training_data
+from csens.data.labels import check_weights
+from csens.data.schema import Schema
 from csens.ensemble.diversity import Diversity
 from csens.ensemble.fitting import Plan, TrainingSet, fit_ensembles, make_query
 from csens.ensemble.out_of_bag import OutOfBag
@@ -30,8 +30,6 @@ class Model:
     encoder: Encoder | Verbatim
     ensemble: Ensemble
     out_of_bag: OutOfBag
-    reading: ReadOptions = AUTOMATIC
-    """How the training file spelt its values, which holds for files to predict as well."""
 
     def to(self, device: torch.device) -> "Model":
         return replace(self, ensemble=self.ensemble.to(device))
@@ -45,6 +43,7 @@ def fit_model(
     y: Any,
     sample_weight: Any,
     *,
+    read: Any,
     recipe: Recipe,
     p_hat: float,
     n_members: int,
@@ -54,10 +53,8 @@ def fit_model(
     seed: int,
     runtime: Runtime,
 ) -> Model:
-    table = as_table(X)
-    schema = Schema.infer(table)
-    codes = schema.codes(table)
-    classes, y = encode_labels(y, len(codes))
+    table, classes, y = read_training_data(X, y, read)
+    schema, codes = table.schema, table.codes
     check_size(len(codes), len(schema.columns), len(classes))
     sample_weight = check_weights(sample_weight, len(y))
 
@@ -71,11 +68,10 @@ def fit_model(
         (ensemble,) = fit_ensembles([plan], runtime)
         return training.encoder, plan, ensemble, OutOfBag(y, sample_weight, rows[training.order])
 
-    # The portfolio would only merge the copies again.
-    repeats = not isinstance(recipe, Auto), False
-    copied, single = (weigh(y, classes, sample_weight, class_weight, own) for own in repeats)
+    copied, single = (weigh(y, classes, sample_weight, class_weight, own) for own in (True, False))
     encoder, plan, ensemble, out_of_bag = fit_rows(copied)
-    if len(copied.rows) > len(single.rows) and diversity.holds_out_rows(recipe):
+    has_copies = len(copied.rows) > len(single.rows) and not isinstance(recipe, Auto)
+    if has_copies and diversity.holds_out_rows(recipe):
         # A member that saw one copy of a row cannot judge another, so fit again without copies.
         _, plan, judges, out_of_bag = fit_rows(single)
         out_of_bag.begin(plan, judges, voting, runtime)

@@ -16,8 +16,9 @@ import torch
 
 from csens import __version__
 from csens.c45 import C45Classifier
-from csens.data.options import ReadOptions
-from csens.data.schema import Column, Schema
+from csens.data.columns import Column
+from csens.data.options import ReadOptions, as_read_options
+from csens.data.schema import Schema
 from csens.ensemble.learners import learner_for
 from csens.ensemble.out_of_bag import OutOfBag
 from csens.ensemble.voting import Ensemble
@@ -28,7 +29,7 @@ from csens.members.contract import prefixed, under
 from csens.members.recipes import RECIPES, Borrowed
 from csens.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "csens_format"
 
 _VOTE = "tilt", "member_weights", "sharpness"
@@ -74,7 +75,10 @@ def read(path: Path) -> tuple[Model, dict[str, Any]]:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if metadata["sha256"] != _checksum(metadata["description"], arrays):
             raise InputError(f"{path} is damaged: its contents do not match its checksum.")
-        return _rebuild(json.loads(metadata["description"]), arrays)
+        description = json.loads(metadata["description"])
+        if int(metadata[_VERSION_KEY]) == 1:
+            _migrate_from_format_1(description, arrays)
+        return _rebuild(description, arrays)
     except InputError:
         raise
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
@@ -91,6 +95,18 @@ def _check_version(path: Path, metadata: dict[str, str]) -> None:
         )
 
 
+def _migrate_from_format_1(description: dict[str, Any], arrays: Arrays) -> None:
+    """Format 1 kept no notation, ranges or fences, and read two-digit years as 1969 to 2068."""
+    schema = description["schema"]
+    schema["inputs"] = [column["name"] for column in schema["columns"]]
+    schema["options"], schema["notes"] = description["reading"], []
+    for column in schema["columns"]:
+        if column["kind"] == "date":
+            column["usual"] = np.array(["1969-01-01", "2068-12-31"], "M8[D]").astype(float).tolist()
+    if "encoder.mean" in arrays:
+        arrays["encoder.fences"] = np.outer([-np.inf, np.inf], np.ones(len(arrays["encoder.mean"])))
+
+
 def _describe(model: Model, params: dict[str, Any]) -> dict[str, Any]:
     return {
         "params": {name: _describe_param(name, value) for name, value in params.items()},
@@ -98,12 +114,13 @@ def _describe(model: Model, params: dict[str, Any]) -> dict[str, Any]:
         "flattening": model.ensemble.flattening,
         "schema": asdict(model.schema),
         "classes": {"values": model.classes.tolist(), "dtype": model.classes.dtype.str},
-        "reading": asdict(model.reading),
     }
 
 
 def _describe_param(name: str, value: Any) -> Any:
     match value:
+        case Mapping() | ReadOptions() if name == "read":
+            return as_read_options(value).given()
         case Mapping():  # JSON would turn class_weight's classes into text if they were keys.
             return list(value.items())
         case torch.device():
@@ -115,10 +132,8 @@ def _describe_param(name: str, value: Any) -> Any:
 
 def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any]]:
     group = functools.partial(under, arrays=arrays)
-    columns = tuple(
-        Column(column["name"], column["kind"], tuple(column["categories"]))
-        for column in description["schema"]["columns"]
-    )
+    schema = description["schema"]
+    columns = tuple(Column(**_with_tuples(column)) for column in schema["columns"])
     classes = np.array(description["classes"]["values"], description["classes"]["dtype"])
     recipe = _rebuild_base(description["recipe"])
     encoder = learner_for(recipe).ENCODER(**group("encoder"))
@@ -126,27 +141,41 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[s
     members = restore(group("members"))
     tie_breaker = restore(group("tie_breaker")) if group("tie_breaker") else None
     model = Model(
-        Schema(columns, description["schema"]["named"]),
+        Schema(
+            columns,
+            schema["named"],
+            tuple(schema["inputs"]),
+            ReadOptions(**schema["options"]),
+            tuple(schema["notes"]),
+        ),
         classes,
         recipe,
         encoder,
         Ensemble(members, tie_breaker, description["flattening"], **group("vote")),
         OutOfBag(**group("out_of_bag")),
-        ReadOptions(**description["reading"]),
     )
     params = description["params"]
     if "base" in params:
         params["base"] = _rebuild_base(params["base"])
+    if params.get("read") is not None:
+        params["read"] = ReadOptions(**params["read"])
     if isinstance(params["class_weight"], list):
         params["class_weight"] = dict(params["class_weight"])
     return model, params
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
 
 
 def _describe_base(base: Any) -> dict[str, Any] | None:
     if base is None:
         return None
     if type(base) in _PLAIN_BASES.values():
-        return {"type": type(base).__name__, "options": base.get_params()}
+        return {
+            "type": type(base).__name__,
+            "options": {n: _describe_param(n, v) for n, v in base.get_params().items()},
+        }
     if isinstance(base, Borrowed):
         return {"borrowed": _describe_base(base.estimator)}
     return {"skops": base64.b64encode(scikit.to_bytes(base)).decode()}

@@ -22,7 +22,8 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 from csens.c45 import C45Classifier, fit_tree
-from csens.data.dataset import Dataset
+from csens.data.files import Dataset
+from csens.data.inference import infer_schema
 from csens.data.labels import encode_labels
 from csens.data.schema import Schema
 from scripts.corpus import read_corpus
@@ -83,7 +84,7 @@ def write_arff(path: Path, rows: pd.DataFrame, schema: Schema) -> None:
     for i, column in enumerate(schema.columns):
         indices = ",".join(map(str, range(len(column.categories))))
         lines.append(f"@attribute a{i} " + (f"{{{indices}}}" if indices else "numeric"))
-    codes = pd.DataFrame(schema.codes(rows))
+    codes = pd.DataFrame(schema.read(rows).codes)
     codes = codes.where((codes >= 0) | ~schema.nominal)  # A class that only the test rows have.
     data = codes.to_csv(header=False, index=False, na_rep="?", float_format="%.17g")
     path.write_text("\n".join([*lines, "@data", data]))
@@ -96,7 +97,7 @@ def run_j48(splits: list[Split], jar: Path, options: str = "") -> list[dict[str,
         command = ["java", "-cp", str(jar), str(driver), options, str(REPEATS)]
         for train, test in splits:
             target = train.columns[-1]
-            schema = Schema.infer(train.astype({target: "category"}))
+            schema = infer_schema(train.astype({target: "category"})).schema
             for rows in (train, test):
                 command.append(f"{folder}/{len(command)}.arff")
                 write_arff(Path(command[-1]), rows, schema)
@@ -123,7 +124,7 @@ def compare_one(splits: list[Split], results: list[dict[str, Any]]) -> dict[str,
         features, y = train.iloc[:, :-1], train.iloc[:, -1]
         from_table.append(quickest(model.fit, features, y))
         # J48 starts from rows that are encoded already, so this is the like-for-like time.
-        codes, labels = model.schema_.codes(features), encode_labels(y, len(y))[1]
+        codes, labels = model.schema_.read(features).codes, encode_labels(y, len(y))[1]
         n_categories = model.schema_.n_categories
         from_codes.append(quickest(fit_tree, codes, n_categories, labels, len(model.classes_)))
         agreed += (model.predict(X) == model.classes_[j48["labels"]]).sum()

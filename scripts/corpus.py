@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from csens.data.dataset import Dataset
-from csens.data.files import read_dataset
+from csens.data.files import Dataset, read_dataset
 from csens.data.options import ReadOptions
 
 INDEX = "SOURCES.csv"

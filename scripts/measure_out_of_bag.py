@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from csens import KNN, MLP, ClassSwitchingClassifier
-from csens.data.dataset import Dataset
+from csens.data.files import Dataset
 from csens.members.recipes import Recipe
 from csens.study.folds import Problem
 from scripts.corpus import read_corpus

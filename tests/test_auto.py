@@ -14,12 +14,8 @@ from csens import AutoClassifier, InputError
 from csens.ensemble.portfolio.entries import PORTFOLIO
 from tests.support import blobs, bundled_arrays, mixed_table
 
-NO_COPIES = {
-    "check_sample_weight_equivalence_on_dense_data": "Weights play no part in scaling the columns."
-}
 
-
-@parametrize_with_checks([AutoClassifier()], expected_failed_checks=lambda model: NO_COPIES)
+@parametrize_with_checks([AutoClassifier()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

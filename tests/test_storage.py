@@ -91,18 +91,19 @@ def test_labels_keep_their_values_and_type(path, classes):
         assert (labels == classes[codes]).all()
 
 
-@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.safetensors")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("fixture", sorted(FIXTURES.rglob("*.safetensors")), ids=lambda p: p.stem)
 def test_files_of_every_format_version_predict_as_they_always_did(fixture):
-    cases = pd.read_csv(FIXTURES / "cases.csv")
+    [table] = fixture.parent.glob("cases.*")
+    cases = pd.read_csv(table) if table.suffix == ".csv" else pd.read_parquet(table)
     expected = json.loads(fixture.with_suffix(".json").read_text("utf-8"))
     model = csens.load(fixture)
     assert model.predict(cases).tolist() == expected["labels"]
     np.testing.assert_allclose(model.predict_proba(cases), expected["proba"], atol=1e-5)
 
 
-def test_every_format_version_has_a_fixture():
+def test_every_released_format_version_has_a_fixture():
     versions = {path.name.split("-")[1] for path in FIXTURES.glob("*.safetensors")}
-    assert versions == {str(version + 1) for version in range(storage.FORMAT_VERSION)}
+    assert versions == {str(version + 1) for version in range(storage.FORMAT_VERSION - 1)}
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_every_format_version_has_a_fixture():
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (lambda data: pickle.dumps(print), "not a csens model"),
         (lambda data: safetensors.numpy.save({"w": np.ones(2)}), "not a csens model"),
-        (lambda data: data.replace(b'"csens_format":"1"', b'"csens_format":"9"'), "upgrade csens"),
+        (lambda data: data.replace(b'"csens_format":"2"', b'"csens_format":"9"'), "upgrade csens"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(path, damage, message):

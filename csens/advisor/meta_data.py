@@ -19,8 +19,7 @@ from csens.advisor.evidence import (
 )
 from csens.advisor.fingerprint import column_marks
 from csens.advisor.rough_sets import EPSILON, RoughSetMeasures
-from csens.data.files.wording import counted, listed
-from csens.errors import InputError
+from csens.errors import InputError, counted, listed
 from csens.runtime import Runtime
 from csens.study.folds import Problem
 

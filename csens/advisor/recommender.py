@@ -14,9 +14,8 @@ from csens.advisor.contenders import cross_validate
 from csens.advisor.evidence import affordable_part
 from csens.advisor.meta_data import MEASURE_COLUMNS, read_meta_data, set_aside
 from csens.advisor.methods import fit_method
-from csens.data.dataset import Dataset
-from csens.data.files.wording import listed
-from csens.data.schema import as_table
+from csens.data.options import ReadOptions
+from csens.errors import listed
 from csens.runtime import Runtime, torch_threads
 from csens.study.folds import Problem
 
@@ -67,6 +66,7 @@ def recommend_classifier(
     grader: str | None = Request.grader,
     verify: bool = Request.verify,
     meta_data: str | PathLike | None = None,
+    read: ReadOptions | dict[str, Any] | None = None,
     device: str | int | torch.device = "auto",
     n_jobs: int | None = None,
     random_state: int = Request.seed,
@@ -87,7 +87,7 @@ def recommend_classifier(
         Whether to cross-validate the three as well.
     meta_data : path, optional
         A table from scripts/build_meta_data.py, in place of the one that ships.
-    device, n_jobs
+    read, device, n_jobs
         As in `ClassSwitchingClassifier`.
     random_state : int, default=0
 
@@ -104,8 +104,7 @@ def recommend_classifier(
     settings.SEED.check("random_state", random_state)
     settings.RULES["n_jobs"].check("n_jobs", n_jobs)
     request = Request(method, grader, verify, random_state)
-    features = pd.DataFrame(as_table(X))
-    problem = Problem.of(Dataset("X", features, y, "y", np.arange(1, len(features) + 1)))
+    problem = Problem.read(X, y, read)
     runtime = Runtime.resolve(device, "auto", n_jobs)
     return advise(problem, read_meta_data(meta_data), request, runtime)
 

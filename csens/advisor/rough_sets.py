@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from csens.compiling import kernel, subroutine
-from csens.data.labels import encode_labels
-from csens.data.schema import Schema, as_table
+from csens.data.inputs import read_training_data
+from csens.data.options import ReadOptions
 from csens.errors import InputError
 from csens.threads import blocks, map_in_threads, thread_count
 
@@ -53,7 +53,12 @@ class SimilarityProfile:
 
 
 def rough_set_measures(
-    X: Any, y: Any, epsilon: float = EPSILON, *, n_jobs: int | None = None
+    X: Any,
+    y: Any,
+    epsilon: float = EPSILON,
+    *,
+    read: ReadOptions | dict[str, Any] | None = None,
+    n_jobs: int | None = None,
 ) -> RoughSetMeasures:
     """Measure how far similar rows share a class.
 
@@ -64,6 +69,8 @@ def rough_set_measures(
     y : array of shape [rows]
     epsilon : float in [0, 1], default=0.87
         Two rows are similar if their mean similarity, over the columns that both have, exceeds it.
+    read : ReadOptions or dict, optional
+        Overrides for how columns are read.
     n_jobs : int, optional
         Threads to use; every core by default.
 
@@ -72,11 +79,16 @@ def rough_set_measures(
     RoughSetMeasures
         `quality`, `generalized_accuracy`, `generalized_quality` and `approximation_ratio`.
     """
-    return similarity_profile(X, y, [epsilon], n_jobs=n_jobs).measures[epsilon]
+    return similarity_profile(X, y, [epsilon], read=read, n_jobs=n_jobs).measures[epsilon]
 
 
 def similarity_profile(
-    X: Any, y: Any, epsilons: Sequence[float], *, n_jobs: int | None = None
+    X: Any,
+    y: Any,
+    epsilons: Sequence[float],
+    *,
+    read: ReadOptions | dict[str, Any] | None = None,
+    n_jobs: int | None = None,
 ) -> SimilarityProfile:
     """The measures at several epsilons and the 1-NN error, from one pass over all pairs of rows.
 
@@ -85,12 +97,8 @@ def similarity_profile(
     for epsilon in epsilons:
         if not (isinstance(epsilon, Real) and 0 <= epsilon <= 1):
             raise InputError(f"epsilon must be a number from 0 to 1; got {epsilon!r}.")
-    table = as_table(X)
-    _, labels = encode_labels(y, len(table))
-    schema = Schema.infer(table)
-    return profile_codes(
-        schema.codes(table), schema.nominal, labels, epsilons, thread_count(n_jobs)
-    )
+    table, _, labels = read_training_data(X, y, read)
+    return profile_codes(table.codes, table.schema.nominal, labels, epsilons, thread_count(n_jobs))
 
 
 def profile_codes(

@@ -1,21 +1,20 @@
 """C4.5 as a scikit-learn classifier."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from csens.c45.fitting import fit_tree
 from csens.c45.predicting import descend
 from csens.c45.rules import Rule, node_rules
 from csens.c45.tree import likeliest
-from csens.data.labels import encode_labels
-from csens.data.schema import Schema, as_table
+from csens.data.inputs import TableClassifier, read_training_data
+from csens.data.options import ReadOptions
 
 
-class C45Classifier(ClassifierMixin, BaseEstimator):
+class C45Classifier(TableClassifier):
     """A C4.5 decision tree, for tables with numbers, categories and missing values.
 
     Parameters
@@ -24,6 +23,8 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         Lower values prune more. None does not prune.
     min_branch_weight : float, default=2
         A test must send at least this many rows down each of two branches.
+    read : ReadOptions or dict, optional
+        Overrides for how columns are read.
 
     Attributes
     ----------
@@ -31,6 +32,8 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
     tree_ : Tree
     schema_ : Schema
         The training columns, with their kinds and categories.
+    feature_kinds_ : dict
+    notes_ : list of str
     n_features_in_ : int
     feature_names_in_ : ndarray of shape [columns]
         Only if the training columns have names.
@@ -43,9 +46,16 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
     if x0 > 2 then high (0 of 2 wrong)
     """
 
-    def __init__(self, *, confidence: float | None = 0.25, min_branch_weight: float = 2) -> None:
+    def __init__(
+        self,
+        *,
+        confidence: float | None = 0.25,
+        min_branch_weight: float = 2,
+        read: ReadOptions | Mapping[str, Any] | None = None,
+    ) -> None:
         self.confidence = confidence
         self.min_branch_weight = min_branch_weight
+        self.read = read
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow and prune the tree.
@@ -57,26 +67,18 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         sample_weight : array of shape [rows], optional
             How many rows each one counts as: weights that sum to 1 leave too little to split.
         """
-        table = as_table(X)
-        schema = Schema.infer(table)
-        classes, labels = encode_labels(y, len(table))
+        table, classes, labels = read_training_data(X, y, self.read)
         self.tree_ = fit_tree(
-            schema.codes(table),
-            schema.n_categories,
+            table.codes,
+            table.schema.n_categories,
             labels,
             len(classes),
             sample_weight,
             confidence=self.confidence,
             min_branch_weight=self.min_branch_weight,
         )
-        self.schema_, self.classes_, self.n_features_in_ = schema, classes, len(schema.columns)
+        self.schema_, self.classes_ = table.schema, classes
         return self
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if not self.schema_.named:
-            raise AttributeError("The training columns had no names.")
-        return np.array(self.schema_.names, dtype=object)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the class shares of each row's leaf, shape [rows, classes].
@@ -108,9 +110,4 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
 
     def _descend(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        return descend(self.tree_, self.schema_.codes(X, owner=type(self).__name__))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
+        return descend(self.tree_, self._codes(X))

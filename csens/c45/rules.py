@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from csens.c45.tree import Tree, likeliest
-from csens.data.schema import Column, Schema
+from csens.data.columns import Column
+from csens.data.schema import Schema
 
 # What a path says about a column: its code is above the first number and at most the second.
 Interval = tuple[float, float]
@@ -47,7 +48,8 @@ def node_rules(tree: Tree, schema: Schema, classes: np.ndarray) -> dict[int, Rul
         i, threshold = int(tree.column[node]), float(tree.threshold[node])
         low, high = path.get(i, (-np.inf, np.inf))
         edges = range(-1, tree.n_branches[node]) if np.isnan(threshold) else (low, threshold, high)
-        for branch in reversed(range(tree.n_branches[node])):
+        branches = range(tree.n_branches[node])
+        for branch in reversed((branches and schema.columns[i].declared_order) or branches):
             interval = edges[branch], edges[branch + 1]
             pending.append((int(tree.first_child[node]) + branch, node, path | {i: interval}))
     return rules

@@ -10,12 +10,20 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
+from csens.errors import WarningNote
+
 _SECONDS_BETWEEN_LINES = 10
 _UNLIMITED_WIDTH = 10_000
 
 
 def say(text: str = "") -> None:
     print(text, flush=True)
+
+
+def with_notes(lines: Iterable[str], notes: Iterable[str]) -> str:
+    """Indent all lines but the first, and mark the notes that are warnings."""
+    marked = (f"Warning: {note}" if isinstance(note, WarningNote) else note for note in notes)
+    return "\n  ".join([*lines, *marked])
 
 
 def show_table(

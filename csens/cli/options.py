@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import MISSING, asdict, dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, Self
 
 from hydra.core.config_store import ConfigStore
@@ -103,14 +103,14 @@ class TrainOptions:
 
     def as_options(self) -> dict[str, Any]:
         """Flat, and named as on the command line."""
-        reading = {f"read.{name}": value for name, value in asdict(self.read).items()}
+        reading = {f"read.{name}": value for name, value in self.read.given().items()}
         return {
             "dataset": self.dataset,
             "target": self.target,
             **self.design.as_options(),
             "backend": self.hardware.backend,
             "device": str(self.hardware.device),
-            **{name: value for name, value in reading.items() if value not in (None, ())},
+            **reading,
         }
 
 

@@ -4,12 +4,11 @@ from collections.abc import Collection, Iterable
 
 import pandas as pd
 
-from csens.cli.console import say
+from csens.cli.console import say, with_notes
 from csens.cli.options import MODEL, PredictOptions
 from csens.cli.reading import as_typed
 from csens.data.files import check_writable_format, read_cases, write_table
-from csens.data.files.wording import counted
-from csens.errors import InputError
+from csens.errors import InputError, counted
 from csens.estimator import load
 from csens.runtime import Runtime
 
@@ -29,17 +28,17 @@ def predict(options: PredictOptions) -> None:
     own = vars(options.hardware).keys() & classifier.get_params()  # AutoClassifier has no device.
     classifier.set_params(**{name: getattr(options.hardware, name) for name in own})
     fitted = classifier.model_
-    cases = read_cases(data, fitted.schema, options.read.with_spellings_of(fitted.reading))
-    say("\n  ".join([f"{data.name}: {counted(len(cases.cells), 'row')}", *cases.notes]))
+    cases = read_cases(data, fitted.schema, options.read)
+    say(with_notes([f"{data.name}: {counted(len(cases.codes), 'row')}"], cases.notes))
 
-    proba = classifier.predict_proba(cases.features)
+    proba = classifier.predict_proba(cases)
     answers = pd.DataFrame(proba, columns=[f"probability_{label}" for label in fitted.classes])
     answers.insert(0, "prediction", fitted.classes[proba.argmax(axis=1)])
-    answers["disagreement"] = classifier.disagreement(cases.features)
-    cells = cases.cells.reset_index(drop=True)
+    answers["disagreement"] = classifier.disagreement(cases)
+    cells = cases.cells(for_sheet=output.suffix.lower() == ".xlsx")
     cells.columns = _clear_of(answers.columns, cells.columns)
-    write_table(pd.concat([cells, answers], axis="columns"), output)
-    say(f"Wrote {output}")
+    notes = write_table(pd.concat([cells, answers], axis="columns"), output)
+    say(with_notes([f"Wrote {output}"], notes))
 
 
 def _clear_of(ours: Collection[str], theirs: Collection[str]) -> Iterable[str]:

@@ -6,12 +6,11 @@ from pathlib import Path
 import pandas as pd
 from hydra.utils import get_original_cwd
 
+from csens.cli.console import with_notes
 from csens.data import bundled
-from csens.data.dataset import Dataset
-from csens.data.files import read_dataset
-from csens.data.files.wording import counted, listed
+from csens.data.files import Dataset, read_dataset
 from csens.data.options import ReadOptions
-from csens.data.schema import Schema
+from csens.errors import counted, listed
 
 _MOST_CLASSES_SHOWN = 10
 _FEW_REPEATS = 0.02
@@ -26,7 +25,8 @@ def read_source(source: str, target: str | None, options: ReadOptions) -> Datase
     return read_dataset(source if source in bundled.NAMES else as_typed(source), target, options)
 
 
-def describe(dataset: Dataset, schema: Schema) -> str:
+def describe(dataset: Dataset) -> str:
+    schema = dataset.schema
     classes = Counter(dataset.labels.tolist())
     shown = [f"{label} ({count:,})" for label, count in classes.most_common(_MOST_CLASSES_SHOWN)]
     lines = [
@@ -46,4 +46,4 @@ def describe(dataset: Dataset, schema: Schema) -> str:
             f"{counted(repeats, 'row')} equal an earlier row, and count as separate cases. If they "
             "are copies, remove them: the error will otherwise come out too low."
         )
-    return "\n  ".join([*lines, *dataset.notes])
+    return with_notes(lines, dataset.notes)

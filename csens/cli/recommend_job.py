@@ -33,7 +33,7 @@ def recommend(options: RecommendOptions, overrides: Sequence[str], folder: Path)
     meta_data = read_meta_data(options.meta_data and as_typed(options.meta_data))
     dataset = read_source(options.dataset, options.target, options.read)
     problem = Problem.of(dataset)
-    say(describe(dataset, problem.schema))
+    say(describe(dataset))
     with progress_report(dataset.name) as report:
         advice = advise(problem, meta_data, request, replace(runtime, report=report))
 

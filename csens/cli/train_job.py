@@ -12,8 +12,7 @@ from csens.cli.options import MODEL, SUSPECTS, TrainOptions, defaults
 from csens.cli.reading import describe, read_source
 from csens.cli.sweep import Sweep, fingerprint
 from csens.cli.train_report import show_summary
-from csens.data.dataset import Dataset
-from csens.data.files import write_table
+from csens.data.files import Dataset, write_table
 from csens.ensemble.diversity import Diversity
 from csens.estimator import AutoClassifier, ClassSwitchingClassifier
 from csens.estimator.voter import Voter
@@ -38,7 +37,7 @@ def train(options: TrainOptions, folder: Path, sweep: Sweep | None) -> float:
     runtime = Runtime.resolve(**vars(hardware))
     dataset = read_source(options.dataset, options.target, options.read)
     problem = Problem.of(dataset, design.class_weight)
-    say(describe(dataset, problem.schema))
+    say(describe(dataset))
 
     facts = options.as_options() | {"device": runtime.device.type}
     shared = {name: value for name, value in facts.items() if name not in _ENSEMBLE_OPTIONS}
@@ -93,13 +92,14 @@ def _data_facts(dataset: Dataset, problem: Problem) -> dict[str, Any]:
 def _save_model(path: Path, result: Result, options: TrainOptions, problem: Problem) -> None:
     design, recipe = options.design, result.model.recipe
     shared: dict[str, Any] = {"class_weight": problem.class_weight, "random_state": design.seed}
+    shared["read"] = options.read if options.read.given() else None
     classifier: Voter
     if isinstance(recipe, Auto):
         classifier = AutoClassifier(time_limit=recipe.time_limit, **shared)
     else:
         own = {name: getattr(design, name) for name in _ENSEMBLE_OPTIONS}
         classifier = ClassSwitchingClassifier(recipe, **own, **shared)
-    classifier.model_ = replace(result.model, reading=options.read.spellings())
+    classifier.model_ = result.model
     classifier.save(path)
 
 

@@ -1,6 +1,6 @@
 """From a schema's codes to the inputs that members see. Fitted on training rows only."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,9 @@ from csens.threads import blocks
 
 _MISSING = -2.0  # No category's code, nor the schema's UNSEEN.
 _FARTHEST = 1e6  # In standard deviations. Keeps a wild value from overflowing float32.
+# Beyond the quartiles of a column's distinct values, in ranges between them. The farthest value in
+# any fold of the bundled sets lies at under 20.
+_WILD = 30
 _BLOCK_CELLS = 2**16
 _SORTED_CELLS = 2**23
 
@@ -18,13 +21,15 @@ _SORTED_CELLS = 2**23
 class Encoder:
     """Standardised numeric columns, then 0/1 indicators.
 
-    A missing number takes its column's mean. Each category seen in training has an indicator, as
-    does "missing" in each column where training had it. Anything else sets no indicator.
+    Wild values play no part in a column's scale, and are drawn in to just beyond the others, in
+    their order. A missing number takes its column's mean. Each category seen in training has an
+    indicator, as does "missing" in each column where training had it. Anything else sets none.
     """
 
     numeric: np.ndarray  # Indices of the numeric columns.
     mean: np.ndarray
     deviation: np.ndarray  # Infinite for a constant column, which then always encodes as 0.
+    fences: np.ndarray  # [2, numeric], beyond which values are wild; infinite if none was.
     indicator_columns: np.ndarray
     indicator_codes: np.ndarray
 
@@ -32,15 +37,24 @@ class Encoder:
     def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self:
         nominal = n_categories > 0
         numeric = np.flatnonzero(~nominal)
-        mean, deviation = _moments(codes[:, numeric] if nominal.any() else codes)
-        indicators = [(column, _MISSING) for column in np.flatnonzero(np.isnan(codes).any(axis=0))]
+        numbers = codes[:, numeric] if nominal.any() else codes
+        fences = _fences(numbers)
+        if np.isfinite(fences).any():
+            numbers = np.where((numbers < fences[0]) | (numbers > fences[1]), np.nan, numbers)
+        has_gaps = np.isnan(codes).any(axis=0)
+        indicators = [(column, _MISSING) for column in np.flatnonzero(has_gaps & ~nominal)]
         for column in np.flatnonzero(nominal):
             values = codes[:, column]
             seen, counts = np.unique(values[values >= 0], return_counts=True)
             commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
+            indicators += [(column, _MISSING)] * int(has_gaps[column])
             indicators += [(column, code) for code in seen[commonest]]
         columns, values = np.array(indicators).reshape(-1, 2).T
-        return cls(numeric, mean, deviation, columns.astype(np.int64), values.copy())
+        return cls(numeric, *cls._scale(numbers), fences, columns.astype(np.int64), values.copy())
+
+    @staticmethod
+    def _scale(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _moments(numbers)
 
     @property
     def n_inputs(self) -> int:
@@ -55,11 +69,17 @@ class Encoder:
         """Encode [rows, columns] as [rows, n_inputs]."""
         inputs: np.ndarray = np.empty((len(codes), self.n_inputs), dtype)
         n_numeric = len(self.numeric)
+        if len(fenced := np.flatnonzero(np.isfinite(self.fences).any(axis=0))):
+            edges = (self.fences[:, fenced] - self.mean[fenced]) / self.deviation[fenced]
         for rows in blocks(len(codes), _BLOCK_CELLS // self.n_inputs):
             block = codes[rows]
             numbers = block if n_numeric == block.shape[1] else block[:, self.numeric]
             with np.errstate(over="ignore", invalid="ignore"):
                 scores = (numbers - self.mean) / self.deviation
+                if len(fenced):
+                    inside = scores[:, fenced].clip(*edges)
+                    excess = np.nan_to_num(scores[:, fenced] - inside)
+                    scores[:, fenced] = inside + np.sign(excess) * np.log1p(np.log1p(abs(excess)))
             scores[np.isnan(scores)] = 0
             inputs[rows, :n_numeric] = scores.clip(-_FARTHEST, _FARTHEST, out=scores)
             if len(self.indicator_columns):
@@ -72,15 +92,13 @@ class Encoder:
 class RobustEncoder(Encoder):
     """With the median and the interquartile range, which outliers do not move, in their place."""
 
-    @classmethod
-    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self:
-        plain = super().fit(codes, n_categories)
-        low, median, high = quantiles(codes, np.array([0.25, 0.5, 0.75]))[:, plain.numeric]
+    @staticmethod
+    def _scale(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low, median, high = quantiles(numbers, np.array([0.25, 0.5, 0.75]))
         with np.errstate(over="ignore"):
             spread = high.astype(float) - low
         usable = np.isfinite(spread) & (spread > 0)
-        deviation = np.where(usable, spread, plain.deviation)
-        return replace(plain, mean=np.nan_to_num(median).astype(float), deviation=deviation)
+        return np.nan_to_num(median).astype(float), np.where(usable, spread, _moments(numbers)[1])
 
 
 @dataclass(frozen=True)
@@ -106,12 +124,48 @@ def quantiles(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
     `np.nanquantile` loops over the columns in Python, and warns of empty ones.
     """
-    parts = []
+    parts = [np.empty((0, len(levels)), numbers.dtype)]
     for columns in blocks(numbers.shape[1], _SORTED_CELLS // len(numbers)):
-        ordered = np.sort(np.ascontiguousarray(numbers[:, columns].T))
+        ordered = _sorted_columns(numbers[:, columns])
         last = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1
         parts.append(np.take_along_axis(ordered, np.rint(levels * last).astype(int), axis=1))
     return np.concatenate(parts).T
+
+
+def _fences(numbers: np.ndarray) -> np.ndarray:
+    """The least and greatest value that is not wild, on each side of a column that has wild ones.
+
+    Distinct values decide, so that a code such as 9999 stands out however many rows have it.
+    """
+    fences = np.repeat([[-np.inf], [np.inf]], numbers.shape[1], axis=1)
+    for columns in blocks(numbers.shape[1], _SORTED_CELLS // len(numbers)):
+        ordered = _sorted_columns(numbers[:, columns])
+        is_new = np.c_[~np.isnan(ordered[:, 0]), ordered[:, 1:] > ordered[:, :-1]]
+        distinct, counts = ordered[is_new], np.count_nonzero(is_new, axis=1)
+        varied = np.flatnonzero(counts > 2)
+        first = (counts.cumsum() - counts)[varied]
+        last, quarter = first + counts[varied] - 1, (counts[varied] // 4).clip(1)
+        least, below, low, high, above, greatest = distinct[
+            [first, first + quarter - 1, first + quarter, last - quarter, last - quarter + 1, last]
+        ].astype(float)
+        with np.errstate(over="ignore"):
+            # Three distinct values have no range between their quartiles.
+            reach = _WILD * np.maximum(high - low, np.minimum(low - below, above - high))
+            low, high = low - reach, high + reach
+        for i in np.flatnonzero((least < low) | (greatest > high)):
+            values = distinct[first[i] : last[i] + 1]
+            tame = values[(low[i] <= values) & (values <= high[i])][[0, -1]]
+            own = fences[:, columns.start + varied[i]]
+            np.copyto(own, tame, where=tame != values[[0, -1]])
+    return fences
+
+
+def _sorted_columns(numbers: np.ndarray) -> np.ndarray:
+    ordered = np.empty(numbers.shape[::-1], numbers.dtype)
+    for rows in blocks(len(numbers), _BLOCK_CELLS // max(1, numbers.shape[1])):  # Within the cache.
+        ordered[:, rows] = numbers[rows].T
+    ordered.sort()
+    return ordered
 
 
 def _moments(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

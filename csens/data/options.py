@@ -1,11 +1,11 @@
-"""Overrides for the choices that the table reader makes. The command line spells them `read.*`."""
+"""Overrides for how a table is read: `read.*` on the command line, and `read` in Python."""
 
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from csens.errors import InputError
 
@@ -15,41 +15,61 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _COLUMN_LISTS = ("nominal", "numeric", "date", "drop", "keep")
-_SPELLINGS = ("missing", "date_format", "merge_spellings")
+_NOTATION = ("missing", "date_format", "merge_spellings")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a table file. Whatever is left unset, the reader decides."""
+    """Overrides for how a table is read. Whatever is left unset, the reader decides.
+
+    Columns are given by name or by number from 1, alone or in a list. The first five options
+    apply to files only.
+
+    Parameters
+    ----------
+    header : bool, optional
+        Whether the first row names the columns.
+    skip : int, optional
+        How many rows stand above the table.
+    separator : str, optional
+        One character, or "comma", "semicolon", "tab", "pipe" or "space" (any run of blanks).
+    encoding : str, optional
+        The text encoding, if it is not UTF-8.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by number from 1.
+    decimal : {"point", "comma"}, optional
+        The decimal mark.
+    nominal, numeric, date : list of str or int, default=()
+        Columns to read as categories, as numbers and as dates.
+    drop, keep : list of str or int, default=()
+        Columns to leave out, and columns to use although they look like identifiers or free text.
+    date_format : str, optional
+        "dmy", "mdy", "ymd", or a strptime format such as "%d.%m.%Y".
+    missing : list of str or float, default=()
+        More markers of a missing value.
+    merge_spellings : bool, optional
+        Whether Yes and yes are always or never one value. By default, only a stray is merged.
+
+    Examples
+    --------
+    >>> ReadOptions(nominal="ward", missing=-999).missing
+    ('-999',)
+    """
 
     header: bool | None = None
-    """Whether the first row names the columns."""
     skip: int | None = None
-    """How many rows stand above the table."""
     separator: str | None = None
-    """One character, or comma, semicolon, tab, pipe or space (any run of blanks)."""
     decimal: str | None = None
-    """The decimal mark: point or comma."""
     encoding: str | None = None
-    """The text encoding, if it is not UTF-8."""
     sheet: str | int | None = None
-    """A workbook's sheet, by name or by number from 1."""
     nominal: tuple[str, ...] = ()
-    """Columns to read as categories."""
     numeric: tuple[str, ...] = ()
-    """Columns to read as numbers."""
     date: tuple[str, ...] = ()
-    """Columns to read as dates."""
     drop: tuple[str, ...] = ()
-    """Columns to leave out."""
     keep: tuple[str, ...] = ()
-    """Columns to use although they look like row identifiers."""
     date_format: str | None = None
-    """dmy, mdy, ymd, or a strptime format such as %d.%m.%Y."""
     missing: tuple[str, ...] = ()
-    """More spellings of a missing value."""
     merge_spellings: bool | None = None
-    """Whether Yes and yes are always or never one value. By default, only a stray is merged."""
 
     def __post_init__(self) -> None:
         for option in (*_COLUMN_LISTS, "missing"):
@@ -63,14 +83,22 @@ class ReadOptions:
         self._check_values()
         self._check_columns()
 
-    def spellings(self) -> "ReadOptions":
-        """Only the options that say what values mean, rather than how one file is laid out."""
-        return ReadOptions(**{option: getattr(self, option) for option in _SPELLINGS})
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self.given().items())
+        return f"ReadOptions({', '.join(given)})"
 
-    def with_spellings_of(self, other: "ReadOptions") -> "ReadOptions":
-        """Fill in those options from `other`, where they are unset here."""
-        unset = [option for option in _SPELLINGS if getattr(self, option) in (None, ())]
-        return replace(self, **{option: getattr(other, option) for option in unset})
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value not in (None, ())}
+
+    def notation(self) -> "ReadOptions":
+        """Only the options that say what values mean, rather than how one file is laid out."""
+        return ReadOptions(**{option: getattr(self, option) for option in _NOTATION})
+
+    def with_notation_of(self, other: "ReadOptions") -> "ReadOptions":
+        """Add `other`'s markers of missing values, and fill in what is unset here."""
+        if other == AUTOMATIC:
+            return self
+        return replace(replace(other, **self.given()), missing=self.missing + other.missing)
 
     def _check_values(self) -> None:
         for option in ("header", "merge_spellings"):
@@ -101,6 +129,15 @@ class ReadOptions:
 
     def _refuse(self, option: str, allowed: str) -> NoReturn:
         raise InputError(f"read.{option} must be {allowed}, not {getattr(self, option)!r}.")
+
+
+def as_read_options(given: ReadOptions | Mapping[str, Any] | None) -> ReadOptions:
+    if isinstance(given, ReadOptions | None):
+        return given or AUTOMATIC
+    if not isinstance(given, Mapping) or given.keys() - vars(AUTOMATIC).keys():
+        known = ", ".join(vars(AUTOMATIC))
+        raise InputError(f"read must be ReadOptions or a dict with any of {known}; got {given!r}.")
+    return ReadOptions(**given)
 
 
 def _as_texts(value: object) -> tuple[str, ...]:

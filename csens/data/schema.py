@@ -1,55 +1,41 @@
-"""What a model knows about its input columns, and how any table maps onto them."""
+"""What a model remembers of its training table, and how new rows are read through that."""
 
-from collections import Counter
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api import types as dtypes
-from sklearn.utils import check_array
 
-from csens.errors import InputError
+from csens.data.categories import UNSEEN, match_categories
+from csens.data.columns import Cells, Column
+from csens.data.dates import as_moments, read_dates
+from csens.data.numeric import read_numbers
+from csens.data.options import AUTOMATIC, ReadOptions
+from csens.data.table import POSITIONAL, Table, as_table, from_array
+from csens.errors import InputError, WarningNote, counted, listed
+from csens.threads import map_in_threads, thread_count
 
-Kind = Literal["numeric", "nominal", "date"]
-Table: TypeAlias = np.ndarray | pd.DataFrame
-
-UNSEEN = -1.0
-"""The code of a category that the schema does not list."""
-
-# A text column with this share of numbers, this many of them distinct, is numeric with typos.
-_NUMERIC_SHARE = 0.9
-_NUMERIC_VARIETY = 20
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind = "numeric"
-    categories: tuple[str, ...] = ()
+_PARSERS = {"numeric": read_numbers, "date": read_dates, "nominal": match_categories}
+_ROWS_WORTH_THREADS = 10_000
+_SAMPLE_ROWS = 500
+_FEWEST_ROWS_TO_COMPARE = 20
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns of a training table.
-
-    Another table is matched by name if it has all the names. Failing that it is matched by
-    position, unless both have names in text.
-    """
+    """The columns of a training table."""
 
     columns: tuple[Column, ...]
+    """Those that the model uses."""
     named: bool
-
-    @classmethod
-    def infer(cls, X: Any) -> Self:
-        table = as_table(X)
-        if isinstance(table, np.ndarray):
-            return cls(tuple(Column(f"x{i}") for i in range(table.shape[1])), named=False)
-        named = all(isinstance(label, str) for label in table.columns)
-        names = list(map(str, table.columns))
-        _refuse_repeats(names)
-        return cls(tuple(_describe(str(label), values) for label, values in table.items()), named)
+    inputs: tuple[str, ...] = ()
+    """The names of all columns but the class, including those that were left out."""
+    options: ReadOptions = AUTOMATIC
+    """The overrides that hold for new rows too."""
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def names(self) -> list[str]:
@@ -65,118 +51,227 @@ class Schema:
         """How many categories each column has, 0 if it is not nominal; shape [columns]."""
         return np.array([len(column.categories) for column in self.columns])
 
-    def codes(self, X: Any, owner: str = "the model") -> np.ndarray:
-        """Return `X` as floats of shape [rows, columns], which may share its memory.
-
-        A category becomes its index or `UNSEEN`, a date its days since 1970, a missing value NaN.
-        """
-        table = self._align(as_table(X), owner)
-        if not self.nominal.any() and _is_numeric(table):
-            codes = (
-                table if isinstance(table, np.ndarray) else table.to_numpy(float, na_value=np.nan)
-            )
+    def read(
+        self, X: Any, options: ReadOptions = AUTOMATIC, owner: str = "the model"
+    ) -> "CodedTable":
+        """Read new rows as the training table was written, and note what does not fit it."""
+        if isinstance(X, CodedTable):
+            return X
+        table, options = as_table(X), options.with_notation_of(self.options)
+        notes: list[str] = []
+        are_plain = self._takes_plain_numbers and not options.missing
+        if isinstance(table, np.ndarray) and are_plain and table.shape[1] == len(self.columns):
+            return CodedTable(self, table, tuple(self._misfits(table)))
+        table = from_array(table) if isinstance(table, np.ndarray) else table
+        positions = self._locate(table, options, owner, notes)
+        is_whole_table = positions == list(range(len(table.names)))
+        if are_plain and is_whole_table and all(t.kind in "biuf" for t in table.frame.dtypes):
+            codes = table.frame.to_numpy(float, na_value=np.nan)
         else:
-            frame = pd.DataFrame(table)
-            codes = np.empty(frame.shape, order="F")
-            for i, (_, values) in enumerate(frame.items()):
-                codes[:, i] = _code(self.columns[i], values)
-        if np.isinf(codes).any():
-            row, i = np.argwhere(np.isinf(codes))[0]
-            raise InputError(f"Column {self.names[i]!r} has an infinite value at position {row}.")
-        return codes
+            codes, _, remarks = read_columns(
+                table,
+                lambda i, notes: self._parse(table, positions[i], i, options, notes),
+                range(len(positions)),
+            )
+            notes += remarks
+        if table.rows is not None:
+            if unused := [name for i, name in enumerate(table.names) if i not in positions]:
+                notes.append(f"The model does not use {listed(unused)}.")
+            if rows := table.rows[np.isnan(codes).all(axis=1)].tolist():
+                where = f"{counted(len(rows), 'row')}, at {listed(rows)}"
+                notes.append(f"The model has nothing to go on in {where}.")
+        return CodedTable(self, codes, (*self._misfits(codes), *notes))
 
-    def _align(self, table: Table, owner: str) -> Table:
-        if isinstance(table, pd.DataFrame):
-            present = list(map(str, table.columns))
-            if present == self.names:
-                return table
-            if not (missing := sorted(set(self.names) - set(present))):
-                _refuse_repeats([name for name in present if name in self.names])
-                return table.set_axis(present, axis="columns")[self.names]
-            if self.named and any(isinstance(label, str) for label in table.columns):
-                raise InputError(f"Missing column(s): {', '.join(map(repr, missing))}.")
-        if table.shape[1] != len(self.columns):
+    def _parse(
+        self, table: Table, position: int, i: int, options: ReadOptions, notes: list[str]
+    ) -> tuple[np.ndarray, Column]:
+        column = self.columns[i]
+        return _PARSERS[column.kind](Cells(table, position, options), column, notes)
+
+    def _locate(
+        self, table: Table, options: ReadOptions, owner: str, notes: list[str]
+    ) -> list[int]:
+        """Return the table's column for each of the model's: by name, or else by position."""
+        table.refuse_repeats(self.names)
+        found = [table.find(name) for name in self.names]
+        is_file = table.rows is not None
+        dropped = table.listed_in(options, "drop") if is_file and not table.named else set()
+        by_name = [position for position in found if position is not None]
+        if len(set(by_name)) == len(found) and not dropped and (table.named or is_file):
+            return by_name
+        if table.named and self.named and not all(map(_is_positional, self.names)):
+            missing = [
+                name
+                for name, position in zip(self.names, found, strict=True)
+                if name not in table.names and (position is None or found.count(position) > 1)
+            ]
             raise InputError(
-                f"X has {table.shape[1]} features, but {owner} is expecting "
-                f"{len(self.columns)} features as input."
+                f"Missing columns: {table.source} lacks the model's column(s) {listed(missing)}. "
+                + table.listing()
             )
-        return table
+        if not is_file and len(set(by_name)) == len(found) and table.names[0].isdecimal():
+            return by_name  # A DataFrame's columns may be numbered, and in any order.
+        return self._by_position(table, options, owner, notes)
 
-
-def as_table(X: Any) -> Table:
-    """Return a non-empty float matrix if `X` is a plain array of numbers, else a DataFrame."""
-    if isinstance(X, np.ndarray) and type(X) is np.ndarray:
-        if X.ndim == 2 and X.size and X.dtype in (np.float32, np.float64):
-            return X  # scikit-learn's checks cost more than predicting one row.
-    elif hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
-        X = X.to_pandas()  # Polars and Arrow tables.
-    if isinstance(X, pd.DataFrame):
-        if X.empty:
-            raise InputError(f"The table has {len(X)} rows and {X.shape[1]} columns.")
-        return X
-    # NumPy would turn a list that mixes text with NaN into the word "nan".
-    dtype = object if isinstance(X, list | tuple) else None
-    array = check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
-    return array.astype(float) if array.dtype.kind in "biuf" else pd.DataFrame(array)
-
-
-def category_name(value: Any) -> str:
-    """Spell a category so that 3, 3.0 and "3" agree: one missing value turns ints into floats."""
-    if isinstance(value, float | np.floating) and value.is_integer():
-        return str(int(value))
-    return str(value)
-
-
-def _refuse_repeats(names: list[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{count} columns are named {name!r}; give each its own name.")
-
-
-def _is_numeric(table: Table) -> bool:
-    return isinstance(table, np.ndarray) or all(kind.kind in "biuf" for kind in table.dtypes)
-
-
-def _describe(name: str, values: pd.Series) -> Column:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        declared = map(category_name, values.dtype.categories.tolist())
-        return Column(name, "nominal", tuple(dict.fromkeys(declared)))
-    if values.dtype.kind == "c":
-        raise InputError(f"Complex data not supported, found in column {name!r}.")
-    if values.dtype.kind in "biufm":
-        return Column(name)
-    known = values.dropna()
-    if dtypes.infer_dtype(known) in ("datetime64", "datetime", "date"):
-        return Column(name, "date")
-    if known.dtype == object and known.map(lambda cell: isinstance(cell, list | set)).any():
-        raise InputError(f"Column {name!r} holds lists; each cell must be one value.")
-    numbers = pd.to_numeric(known, errors="coerce")
-    has_typos = numbers.notna().mean() >= _NUMERIC_SHARE and numbers.nunique() >= _NUMERIC_VARIETY
-    if numbers.notna().all() or has_typos:  # `codes` then names the first typo.
-        return Column(name)
-    return Column(name, "nominal", tuple(sorted(set(map(category_name, known)))))
-
-
-def _code(column: Column, values: pd.Series) -> np.ndarray:
-    if column.kind == "nominal":
-        index = {category: code for code, category in enumerate(column.categories)}
-        if isinstance(values.array, pd.Categorical):
-            positions, distinct = values.array.codes, values.array.categories
-        else:
-            positions, distinct = pd.factorize(values)
-        codes = [index.get(category_name(value), UNSEEN) for value in distinct.tolist()]
-        return np.array([*codes, np.nan]).take(positions)  # pandas marks missing values with -1.
-    if column.kind == "date":
-        moments = pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True)
-        numbers = (moments - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
-    elif values.dtype.kind == "m":
-        numbers = values.dt.total_seconds()
-    else:
-        numbers = pd.to_numeric(values, errors="coerce")
-    unreadable = np.flatnonzero(numbers.isna() & values.notna())
-    if len(unreadable):
+    def _by_position(
+        self, table: Table, options: ReadOptions, owner: str, notes: list[str]
+    ) -> list[int]:
+        """Take the training table's columns, or just those in use. A file may add one at an end."""
+        is_file = table.rows is not None
+        dropped = table.listed_in(options, "drop") if is_file else set()
+        rest = [i for i in range(len(table.names)) if i not in dropped]
+        layouts = [
+            [given[names.index(name)] for name in self.names]
+            for given in ([rest, rest[1:], rest[:-1]] if is_file else [rest])
+            for names in (self.names, self.inputs)
+            if len(given) == len(names) and (given is rest or len(rest) != len(self.names))
+        ]
+        layouts = list(map(list, dict.fromkeys(map(tuple, layouts))))
+        if len(layouts) > 1:
+            layouts = [positions for positions in layouts if self._fits(table, positions, options)]
+        if len(layouts) == 1:
+            notes += ["Matched the columns to the model's by position."] * is_file
+            return layouts[0]
+        if is_file:
+            raise InputError(
+                f"{table.source} has {counted(len(rest), 'column')} to match by position, and the "
+                f"model takes {len(self.names)}: {listed(self.names)}. Add a header with those "
+                "names, or list the other columns' numbers in read.drop."
+            )
         raise InputError(
-            f"Column {column.name!r} is {column.kind}, but has {values.iloc[unreadable[0]]!r} at "
-            f"position {unreadable[0]}. Correct it, or train with the column as a pandas category."
+            f"X has {len(rest)} features, but {owner} is expecting {len(self.inputs)} features "
+            "as input."
         )
-    return numbers.to_numpy(float, na_value=np.nan)
+
+    def _fits(self, table: Table, positions: list[int], options: ReadOptions) -> bool:
+        try:
+            parsed = [self._parse(table, at, i, options, []) for i, at in enumerate(positions)]
+        except InputError:
+            return False
+        return not any(own.categories and (codes == UNSEEN).all() for codes, own in parsed)
+
+    def _misfits(self, codes: np.ndarray) -> list[str]:
+        """Warn of the columns that are unlike those of training."""
+        lowest, highest, usual_low, usual_high, gap_share = self._ranges
+        low, high = _extremes(self.columns, codes)
+        is_far = (low < lowest) | (high > highest)
+        sample = _sampled(codes)
+        n_gaps = np.isnan(sample).sum(axis=0)
+        if (n_known := len(sample) - n_gaps).max() >= _FEWEST_ROWS_TO_COMPARE:
+            n_odd = ((sample < usual_low) | (sample > usual_high)).sum(axis=0)
+            is_far |= (n_odd > 0.9 * n_known) & (n_known >= _FEWEST_ROWS_TO_COMPARE)
+        notes: list[str] = []
+        if is_far.any():
+            i = int(is_far.argmax())
+            first = self.columns[i]
+            notes.append(
+                f"{self._listed(is_far)}: values far from those of training. {first.name!r} runs "
+                f"{first.span((low[i], high[i]))} here, and {first.span(first.limits)} in training."
+            )
+        if n_gaps.any():
+            is_empty = (n_gaps > len(sample) * (1 + gap_share) / 2) & (gap_share**n_gaps < 0.01)
+            if is_empty.any():
+                share = f"{(n_gaps / len(sample))[is_empty].min():.0%} of the rows"
+                notes.append(f"{self._listed(is_empty)}: empty in {share}, unlike in training.")
+        return list(map(WarningNote, notes))
+
+    def _listed(self, chosen: np.ndarray) -> str:
+        return listed([self.names[i] for i in np.flatnonzero(chosen)], limit=20)
+
+    @cached_property
+    def _takes_plain_numbers(self) -> bool:
+        return all(column.kind == "numeric" and column.unit != "%" for column in self.columns)
+
+    @cached_property
+    def _ranges(self) -> tuple[np.ndarray, ...]:
+        """Each column's bounds for one value and for most, and its share of gaps; or NaN."""
+        unknown = np.nan, np.nan
+        low, high, usual_low, usual_high, gap_share = np.array([
+            # New dates are expected to follow the old.
+            (*(c.limits or unknown), *((c.kind != "date" and c.usual) or unknown), c.gap_share)
+            for c in self.columns
+        ], float).T  # fmt: skip
+        with np.errstate(over="ignore", invalid="ignore"):
+            span = np.where(low < high, high - low, np.nan)
+            # A quantity that stays well above 0 falls far when its unit or its thousands are lost.
+            fallen = np.select([low > span / 20, low >= 1000], [low / 10, low / 100], np.nan)
+            lowest = np.fmax(low - 2 * span, fallen)
+            return lowest, high + 2 * span, usual_low + 0 * span, usual_high + 0 * span, gap_share
+
+
+@dataclass(frozen=True)
+class CodedTable:
+    """A table as numbers: a category's index or UNSEEN, a date's days since 1970, NaN for a gap."""
+
+    schema: Schema
+    codes: np.ndarray
+    notes: tuple[str, ...] = ()
+    """What the reader decided or left out, a sentence each."""
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """The columns in use, as floats, pandas categories and datetimes."""
+        columns = {}
+        for column, values in zip(self.schema.columns, self.codes.T, strict=True):
+            if column.kind == "nominal":
+                codes = np.nan_to_num(values, nan=UNSEEN).astype(int)
+                values = pd.Categorical.from_codes(codes, pd.Index(column.categories, dtype=str))
+            columns[column.name] = as_moments(values) if column.kind == "date" else values
+        return pd.DataFrame(columns, copy=False)
+
+
+def read_columns(
+    table: Table,
+    read: Callable[[int, list[str]], tuple[np.ndarray, Column] | None],
+    items: Sequence[int],
+) -> tuple[np.ndarray, list[Column], list[str]]:
+    """Gather the codes, columns and notes that `read` gives for each item."""
+    codes = np.empty((len(table.frame), len(items)), order="F")
+    notes: list[list[str]] = [[] for _ in items]
+
+    def fill(i: int) -> Column | None:
+        codes[:, i], column = read(items[i], notes[i]) or (np.nan, None)
+        return column
+
+    n_threads = thread_count(None) if len(codes) > _ROWS_WORTH_THREADS else 1
+    columns = map_in_threads(fill, range(len(items)), n_threads)
+    if None in columns:
+        codes = codes[:, [column is not None for column in columns]]
+    return codes, list(filter(None, columns)), [note for own in notes for note in own]
+
+
+def with_ranges(columns: Sequence[Column], codes: np.ndarray) -> tuple[Column, ...]:
+    """Add what each column's values were like."""
+    limits = np.array(_extremes(columns, codes)).T.tolist()
+    sample = np.sort(_sampled(codes), axis=0)
+    n_known = np.count_nonzero(~np.isnan(sample), axis=0)
+    places = np.rint([[0.01], [0.99]] * (n_known - 1)).astype(int)
+    usual = np.take_along_axis(sample, places, axis=0).T.tolist()
+    gap_shares = (1 - n_known / len(sample)).tolist()
+    described = []
+    for i, column in enumerate(columns):
+        if column.kind == "nominal":  # For these, a single gap matters.
+            column = replace(column, gap_share=float(np.isnan(codes[:, i]).mean()))
+        elif n_known[i]:
+            column = replace(
+                column, limits=tuple(limits[i]), usual=tuple(usual[i]), gap_share=gap_shares[i]
+            )
+        described.append(column)
+    return tuple(described)
+
+
+def _extremes(columns: Sequence[Column], codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low, high = np.fmin.reduce(codes), np.fmax.reduce(codes)
+    if np.isinf(low).any() or np.isinf(high).any():
+        row, i = np.argwhere(np.isinf(codes))[0]
+        raise InputError(f"Column {columns[i].name!r} has an infinite value at position {row}.")
+    return low, high
+
+
+def _sampled(codes: np.ndarray) -> np.ndarray:
+    return codes[:: 1 + len(codes) // _SAMPLE_ROWS]
+
+
+def _is_positional(name: str) -> bool:
+    """Model format 1 calls a headerless file's columns named."""
+    return re.fullmatch(rf"{POSITIONAL}\d+", name) is not None

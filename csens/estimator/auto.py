@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from csens.data.options import ReadOptions
 from csens.ensemble.diversity import SWITCHING
 from csens.ensemble.portfolio.entries import PORTFOLIO
 from csens.ensemble.portfolio.members import Portfolio
@@ -26,6 +27,8 @@ class AutoClassifier(Voter):
         Seconds for fitting the ensembles, which then get fewer members and epochs as needed.
     class_weight
         None, "balanced", or a mapping from class to weight.
+    read
+        Overrides for how columns are read: `ReadOptions`, or a dict of its parameters.
     n_jobs
         CPU threads. None uses all cores.
     random_state
@@ -35,6 +38,8 @@ class AutoClassifier(Voter):
     ----------
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
+    feature_kinds_, notes_
+        What each column was read as, and what was left out or reinterpreted.
     portfolio_
         What it chose: a table of the ensembles, each with its out-of-bag error and its weight.
     oob_score_, oob_decision_function_
@@ -48,11 +53,13 @@ class AutoClassifier(Voter):
         *,
         time_limit: float | None = None,
         class_weight: str | Mapping | None = None,
+        read: ReadOptions | Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.time_limit = time_limit
         self.class_weight = class_weight
+        self.read = read
         self.n_jobs = n_jobs
         self.random_state = random_state
 

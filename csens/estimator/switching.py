@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 
 from csens import settings
 from csens.c45 import C45Classifier
+from csens.data.options import ReadOptions
 from csens.ensemble.diversity import SWITCHING, Diversity
 from csens.errors import InputError
 from csens.estimator.voter import Voter
@@ -43,6 +44,8 @@ class ClassSwitchingClassifier(Voter):
         that all rows keep; β divides the rest between errors and nearness to the border.
     class_weight
         None, "balanced", or a mapping from class to weight.
+    read
+        Overrides for how columns are read: `ReadOptions`, or a dict of its parameters.
     backend
         What trains MLPs: "numba" (CPU), "triton" (CUDA), "torch" (any device), or "auto".
     device
@@ -56,6 +59,8 @@ class ClassSwitchingClassifier(Voter):
     ----------
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
+    feature_kinds_, notes_
+        What each column was read as, and what was left out or reinterpreted.
     oob_score_, oob_decision_function_
         Accuracy and probabilities on the training rows, from the members that held each row out
         (leave-one-out for k-NN). NaN where there is no such member.
@@ -76,6 +81,7 @@ class ClassSwitchingClassifier(Voter):
         emphasis_alpha: float = SWITCHING.emphasis_alpha,
         emphasis_beta: float = SWITCHING.emphasis_beta,
         class_weight: str | Mapping | None = None,
+        read: ReadOptions | Mapping[str, Any] | None = None,
         backend: str = "auto",
         device: str | int | torch.device = "auto",
         n_jobs: int | None = None,
@@ -90,6 +96,7 @@ class ClassSwitchingClassifier(Voter):
         self.emphasis_alpha = emphasis_alpha
         self.emphasis_beta = emphasis_beta
         self.class_weight = class_weight
+        self.read = read
         self.backend = backend
         self.device = device
         self.n_jobs = n_jobs
@@ -158,7 +165,7 @@ class ClassSwitchingClassifier(Voter):
                 f"base must be csens.MLP(), csens.KNN() or a scikit-learn classifier; got {base!r}."
             )
         if isinstance(base, C45Classifier):
-            base = C45(**base.get_params())
+            base = C45(base.confidence, base.min_branch_weight)
         recipe = clone(base if isinstance(base, Recipe) else Borrowed(base))
         check_options(recipe, prefix="base.")
         return recipe

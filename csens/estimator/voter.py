@@ -8,12 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
 from csens import settings, storage
-from csens.data.labels import unboxed
+from csens.data.inputs import TableClassifier
+from csens.data.schema import Schema
 from csens.ensemble.diversity import Diversity
 from csens.ensemble.out_of_bag import OutOfBag
 from csens.ensemble.voting import Ensemble
@@ -23,7 +22,7 @@ from csens.model import Model, fit_model
 from csens.runtime import CPU, Runtime, torch_threads
 
 
-class Voter(ClassifierMixin, BaseEstimator):
+class Voter(TableClassifier):
     """Below, Q is rows and K classes."""
 
     model_: Model
@@ -44,10 +43,6 @@ class Voter(ClassifierMixin, BaseEstimator):
         with self._asking(X) as (ensemble, query, runtime):
             return ensemble.proba(query, self.voting, runtime)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, for labels in any form that `fit` takes."""
-        return super().score(X, unboxed(y), sample_weight)
-
     def disagreement(self, X: Any) -> np.ndarray:
         """The share of members whose own label is not the prediction, shape [Q]."""
         with self._asking(X) as (ensemble, query, runtime):
@@ -58,18 +53,12 @@ class Voter(ClassifierMixin, BaseEstimator):
         storage.write(Path(path), self._model, self.get_params(deep=False))
 
     @property
-    def classes_(self) -> np.ndarray:
+    def classes_(self) -> np.ndarray:  # type: ignore[override]
         return self._model.classes
 
     @property
-    def n_features_in_(self) -> int:
-        return len(self._model.schema.columns)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if not self._model.schema.named:
-            raise AttributeError("The model was fitted without column names.")
-        return np.array(self._model.schema.names, dtype=object)
+    def schema_(self) -> Schema:  # type: ignore[override]
+        return self._model.schema
 
     @property
     def oob_decision_function_(self) -> np.ndarray | None:
@@ -78,11 +67,6 @@ class Voter(ClassifierMixin, BaseEstimator):
     @property
     def oob_score_(self) -> float:
         return self._out_of_bag().accuracy()
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -114,6 +98,7 @@ class Voter(ClassifierMixin, BaseEstimator):
                 X,
                 y,
                 sample_weight,
+                read=self.read,
                 recipe=recipe,
                 p_hat=p_hat,
                 n_members=n_members,
@@ -143,7 +128,7 @@ class Voter(ClassifierMixin, BaseEstimator):
 
     @contextlib.contextmanager
     def _asking(self, X: Any) -> Iterator[tuple[Ensemble, Query, Runtime]]:
-        codes = self._model.schema.codes(X, owner=type(self).__name__)
+        codes = self._codes(X)
         with self._running() as (ensemble, runtime):
             yield ensemble, self._model.query(codes, runtime), runtime
 

@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from csens.data.dataset import Dataset
-from csens.data.labels import encode_labels
+from csens.data.files import Dataset
+from csens.data.inputs import read_training_data
 from csens.data.schema import Schema
 from csens.data.stratifying import deal
 from csens.ensemble.fitting import TrainingSet, make_query
@@ -57,12 +57,17 @@ class Problem:
 
     @classmethod
     def of(cls, dataset: Dataset, class_weight: str | Mapping | None = None) -> Self:
-        schema = Schema.infer(dataset.features)
-        codes = np.ascontiguousarray(schema.codes(dataset.features))
-        classes, y = encode_labels(dataset.labels, len(codes))
+        return cls.read(dataset, dataset.labels, class_weight=class_weight)
+
+    @classmethod
+    def read(
+        cls, X: Any, y: Any, read: Any = None, class_weight: str | Mapping | None = None
+    ) -> Self:
+        table, classes, y = read_training_data(X, y, read)
+        schema, codes = table.schema, np.ascontiguousarray(table.codes)
         check_size(len(codes), len(schema.columns), len(classes))
         if len(y) < N_FOLDS:
-            raise InputError(f"{dataset.name} has {len(y)} rows; a study needs {N_FOLDS} or more.")
+            raise InputError(f"The table has {len(y)} rows; a study needs {N_FOLDS} or more.")
         if isinstance(class_weight, Mapping):  # On a command line, every class is text.
             by_name = {str(label).lower(): label for label in classes.tolist()}
             by_name |= {str(label): label for label in classes.tolist()}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csens.data.dataset import Dataset
+from csens.data.files import Dataset
 from csens.study.folds import Fold, Problem
 from scripts.accuracy.contenders import CONTENDERS
 

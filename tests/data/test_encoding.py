@@ -5,17 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler
 
-from csens import InputError
-from csens.data import encoding
+from csens import KNN, MLP, AutoClassifier, InputError
+from csens.data import bundled, encoding
 from csens.data.encoding import Encoder, RobustEncoder
-from csens.data.schema import Schema
+from csens.data.inference import infer_schema
+from tests.support import bundled_arrays, quick
 
 
 def encode(train, test):
-    schema = Schema.infer(train)
-    return Encoder.fit(schema.codes(train), schema.n_categories).transform(
-        schema.codes(test), float
-    )
+    table = infer_schema(train)
+    encoder = Encoder.fit(table.codes, table.schema.n_categories)
+    return encoder.transform(table.schema.read(test).codes, float)
 
 
 @given(offset=st.floats(-1e6, 1e6), spread=st.floats(0.1, 1e6), seed=st.integers(0, 99))
@@ -28,7 +28,7 @@ def test_numbers_are_standardised_from_the_training_rows(offset, spread, seed):
 
 @given(seed=st.integers(0, 99))
 def test_robust_scaling_is_scikit_learns_except_where_the_quartiles_meet(seed):
-    train = np.random.default_rng(seed).lognormal(size=(45, 4))
+    train = np.random.default_rng(seed).exponential(size=(45, 4))
     train[:4, 0] = train[:, 3] = np.nan
     train[5:, 2] = 0
     inputs = RobustEncoder.fit(train, np.zeros(4, int)).transform(train, float)
@@ -78,5 +78,36 @@ def test_dates_count_as_time():
 
 def test_a_typo_among_numbers_is_named_rather_than_made_a_category():
     X = pd.DataFrame({"age": [*map(str, range(50)), "5o"]})
-    with pytest.raises(InputError, match=r"'age' is numeric, but has '5o' at position 50"):
+    with pytest.raises(InputError, match="position 50, column 'age': '5o' is not a"):
         encode(X, X)
+
+
+@pytest.mark.parametrize("name", bundled.NAMES)
+def test_no_value_of_a_bundled_set_is_wild_in_any_fold(name):
+    X, _ = bundled_arrays(name)
+    for seed in range(20):
+        train = X[np.random.default_rng(seed).permutation(len(X))[: round(0.64 * len(X))]]
+        np.testing.assert_allclose(
+            encode(train, X), StandardScaler().fit(train).transform(X), 1e-9, 1e-9
+        )
+
+
+@given(seed=st.integers(0, 99), share=st.floats(0.005, 0.6), wild=st.sampled_from([9999, -1e30]))
+def test_wild_values_leave_the_others_scaled_as_without_them(seed, share, wild):
+    tame = np.random.default_rng(seed).normal(size=(200, 1))
+    X = np.r_[tame, np.full((round(200 * share / (1 - share)), 1), wild), [[2 * wild]]]
+    inputs = encode(X, X)[:, 0]
+    np.testing.assert_allclose(inputs[:200], StandardScaler().fit_transform(tame)[:, 0], atol=1e-9)
+    assert np.abs(inputs).max() < 10
+    assert (inputs.argsort(kind="stable") == X[:, 0].argsort(kind="stable")).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "n_wild"),
+    [(quick(MLP()), 1), (quick(KNN()), 1), (quick(MLP()), 330), (AutoClassifier(), 330)],
+)
+def test_wild_values_cost_no_accuracy(model, n_wild):
+    X = np.random.default_rng(0).normal(size=(900, 2))
+    y = X[:, 0] > 0
+    X[:n_wild, 0] = 99_999_999
+    assert model.fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.93

@@ -11,9 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from csens import KNN, MLP, ClassSwitchingClassifier
-from csens.data.dataset import Dataset
 from csens.data.files import read_dataset
-from csens.data.schema import Schema
 from csens.randomness import derive
 from csens.runtime import Runtime
 from csens.study import folds as folds_module
@@ -34,8 +32,7 @@ GRIDS = pytest.mark.parametrize(
 
 
 def problem_of(X, y):
-    schema = Schema.infer(X)
-    return Problem(schema, schema.codes(X), np.unique(y), y, None)
+    return Problem.read(X, y)
 
 
 @given(sizes=st.lists(st.integers(1, 25), min_size=2, max_size=7), seed=st.integers(0, 99))
@@ -53,7 +50,7 @@ def test_folds_partition_the_rows_and_stratify_any_class_sizes(sizes, seed):
 def test_the_study_reports_what_the_estimator_does_on_its_folds(grid):
     X, y = mixed_table(100)
     X.loc[7, "colour"] = "rare"  # One fold is then narrower than the others.
-    problem = Problem.of(Dataset("mixed", X, y, "class", np.arange(100)))
+    problem = Problem.read(X, y)
     design = Design(grid, p_hat=0.6, n_estimators=6, seed=3)
     result = run_study(problem, design, Runtime())
     predicted = np.empty_like(y)

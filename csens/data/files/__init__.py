@@ -1,12 +1,10 @@
 """The one place that reads users' table files and writes result tables.
 
-Reading has three steps. `formats` turns any file into a grid of cells, `layout` finds the table
-in the grid, and `training` or `prediction` parses its columns. Only the first knows the format,
-so the same table gives the same result in all of them.
+`formats` turns a file into a table of cells, with the help of `layout` where the table must first
+be found. What the cells mean is decided in `csens.data`, by the rules that DataFrames follow too.
 """
 
-from csens.data.files.prediction import Cases, read_cases
-from csens.data.files.training import read_dataset
+from csens.data.files.reading import Dataset, read_cases, read_dataset
 from csens.data.files.writing import check_writable_format, write_table
 
-__all__ = ["Cases", "check_writable_format", "read_cases", "read_dataset", "write_table"]
+__all__ = ["Dataset", "check_writable_format", "read_cases", "read_dataset", "write_table"]

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from csens.data.files.grid import Grid
+from csens.data.files.layout import Grid
 from csens.data.options import ReadOptions
 from csens.errors import InputError
 
@@ -24,6 +24,16 @@ _PUNCTUATION = ("\t", ";", "|", ",")
 _BARE_NUMBER = re.compile(r"[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?")
 _SAMPLE_LINES = 50
 _BLOCK_BYTES = 1 << 24  # Arrow needs a whole row within one block.
+_ORANGE_TYPE = "(c|d|continuous|discrete)"
+_ORANGE_ROLE = r"(class|meta|ignore|weight|[cmiw]|\w+=\S+)?"
+_FOREIGN_FORMATS = {
+    "a KEEL or ARFF file": r"(?i)(%.*\n)*\s*@relation\s",
+    "a libsvm file": r"(#.*\n)*([-+]?[\d.]+( +\d+:[-+.\deE]+)+ *\n){3}",
+    "an Orange table": (
+        rf".*\n(?=.*\t)(.*\t)?{_ORANGE_TYPE}(\t.*)?\n(?![cmiw](\t[cmiw])*\n)"
+        rf"{_ORANGE_ROLE}(\t{_ORANGE_ROLE})*\n"
+    ),
+}
 
 
 class _Split(NamedTuple):
@@ -49,7 +59,14 @@ def read_text(path: Path, options: ReadOptions) -> str:
 def read_delimited(path: Path, options: ReadOptions) -> Grid:
     content = read_text(path, options).encode()
     skip = options.skip or 0
+    head = "".join(islice(_lines(content), _SAMPLE_LINES))
+    for name, pattern in _FOREIGN_FORMATS.items() if options.skip is None else ():
+        if re.match(pattern, head):
+            raise InputError(
+                f"{path.name} is {name}. Save it as CSV with one header row, or .arff."
+            )
     sample = list(islice(filter(str.strip, islice(_lines(content), skip, None)), _SAMPLE_LINES))
+    csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
     split = _try_split(sample, options.separator) if options.separator else _best_split(sample)
     if split.separator == _BLANKS or not sample or _has_awkward_quotes(content):
         grid = Grid.from_rows(_records(content, split, path.name))

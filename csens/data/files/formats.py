@@ -1,122 +1,127 @@
-"""Turning a file of any supported format into a grid of cells."""
+"""Turning a file of any supported format into a table of cells."""
 
+import base64
 import csv
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-from pyarrow import compute as pc
 
 from csens.data.files.delimited import read_delimited, read_text
-from csens.data.files.grid import Grid
-from csens.data.files.wording import listed
+from csens.data.files.layout import find_table
+from csens.data.files.workbook import read_workbook
 from csens.data.options import ReadOptions
-from csens.errors import InputError
+from csens.data.schema import Schema
+from csens.data.spelling import tidy
+from csens.data.table import Table, from_arrow
+from csens.errors import InputError, listed
 from csens.limits import check_memory
 
-_MEMORY_PER_FILE_BYTE = 4
+_TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".test", "")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+_SUFFIXES = (*_TEXT, *_WORKBOOKS, ".arff", ".parquet")
+_MEMORY_PER_BYTE, _MEMORY_PER_WORKBOOK_BYTE = 4, 40
 _MEMORY_PER_CELL = 16  # Parquet is compressed, so its size says little.
 
-_ARFF_SCALAR_TYPE = re.compile(
-    r"""^([ \t]*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)(?:numeric|integer|real|date)\b.*""",
-    re.IGNORECASE | re.MULTILINE,
-)
-_ARFF_KEYWORD = re.compile(r"^[ \t]*(@\w+)[ \t]+", re.MULTILINE)
+_QUOTED = r"'(?:\\.|[^\\'])*'" + r'|"(?:\\.|[^\\"])*"'
+_ARFF_TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
+_JAVA_DATE = {
+    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"},
+    **{"d": "%d", "EEEE": "%A", "EEE": "%a", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I"},
+    **{"mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "XXX": "%z", "Z": "%z", "z": "%Z"},
+}
 
 
-def read_grid(path: Path, options: ReadOptions) -> Grid:
+def read_table(
+    path: Path, options: ReadOptions, notes: list[str], schema: Schema | None = None
+) -> Table:
+    """Read a file's table. A model's `schema` helps to find it where the file is too short."""
     if not path.is_file():
         raise InputError(
             f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}."
         )
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise InputError(
-            f"{path.name} is not of a known format: {', '.join(filter(None, _READERS))}."
-        )
-    _require_memory(path, _MEMORY_PER_FILE_BYTE * path.stat().st_size)
+    if (suffix := path.suffix.lower()) not in _SUFFIXES:
+        known = ", ".join(filter(None, _SUFFIXES))
+        raise InputError(f"{path.name} is not of a known format: {known}.")
+    factor = _MEMORY_PER_WORKBOOK_BYTE if suffix in _WORKBOOKS[:2] else _MEMORY_PER_BYTE
+    _require_memory(path, factor * path.stat().st_size)
     try:
-        return reader(path, options)
+        if suffix in _TEXT:
+            return find_table(read_delimited(path, options), path, options, notes, schema)
+        if suffix in _WORKBOOKS:
+            return find_table(read_workbook(path, options, notes), path, options, notes, schema)
+        frame, rows = _read_arff(path, options) if suffix == ".arff" else _read_parquet(path, notes)
     except (OSError, csv.Error, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(f"{path.name} cannot be read: {' '.join(str(error).split())}") from None
+    if frame.empty:
+        raise InputError(f"{path.name} has no rows of data.")
+    return Table(frame.rename(columns=tidy), True, path.name, rows)
 
 
 def _require_memory(path: Path, needed: int) -> None:
     check_memory(needed, f"Reading {path.name}", "use fewer rows or columns")
 
 
-def _read_workbook(path: Path, options: ReadOptions) -> Grid:
-    from csens.data.files.workbook import read_workbook
-
-    return read_workbook(path, options)
-
-
-def _read_arff(path: Path, options: ReadOptions) -> Grid:
+def _read_arff(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, np.ndarray]:
     import arff
 
-    # As text, numbers and dates go through the parsers that every other format uses.
-    text = _ARFF_SCALAR_TYPE.sub(r"\1string", read_text(path, options))
-    lines = [line.strip() for line in _ARFF_KEYWORD.sub(r"\1 ", text).split("\n")]
-    statements = [(n, line) for n, line in enumerate(lines, 1) if line and line[0] != "%"]
+    date_formats: dict[int, str] = {}
+    lines, n_attributes = read_text(path, options).split("\n"), 0
+    for i, line in enumerate(lines):
+        if not re.search(r"[\s%@]|,$", line):
+            continue
+        # Weka splits at blanks as at commas, and ends a line at %. The library does neither.
+        tokens = [token for token in _ARFF_TOKEN.findall(line) if token[0] != "%"] or [""]
+        if tokens[0].lower() == "@attribute" and len(tokens) > 2:
+            kind = tokens[2].lower()
+            if kind == "date":
+                date_formats[n_attributes] = " ".join(tokens[3:])[1:-1]
+            plain = {"{": f"{{{','.join(tokens[3:-1])}}}", "date": "string", "integer": "real"}
+            tokens[2:], n_attributes = [plain.get(kind, kind)], n_attributes + 1
+        elif tokens[0] == "{":
+            tokens = ["{", ",".join(map("{} {}".format, tokens[1::2], tokens[2::2])), "}"]
+        lines[i] = (" " if tokens[0][:1] in "@{" else ",").join(tokens)
     try:
-        content = arff.load(line.rstrip(",") for line in lines)
+        content = arff.load(iter(lines))
     except arff.ArffException as error:
         reason = error.message.replace("%d", str(error.line))  # str(error) trips over a % in it.
         raise InputError(f"{path.name} is not valid ARFF: {reason}") from None
     except (ValueError, IndexError) as error:
         raise InputError(f"{path.name} is not valid ARFF: {error}") from None
-    rows, attributes = content["data"], content["attributes"]
-    numbers = [number for number, _ in statements[len(statements) - len(rows) :]]
-    return replace(
-        Grid.from_rows(zip(numbers, rows, strict=True)),
-        names=tuple(name for name, _ in attributes),
-        nominal=frozenset(name for name, kind in attributes if isinstance(kind, list)),
-    )
+    names, kinds = zip(*content["attributes"], strict=True)
+    frame = pd.DataFrame(content["data"], columns=names)
+    for i, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+        if isinstance(kind, list):
+            frame[name] = frame[name].astype("category")
+        elif java := date_formats.get(i):
+            form = re.sub(r"'(.*?)'|(\w)\2*", lambda m: m[1] or _JAVA_DATE.get(m[0], m[0]), java)
+            moments = pd.to_datetime(frame[name], format=form, errors="coerce", utc=True)
+            if len(faulty := frame[name][moments.isna()].dropna()):
+                raise InputError(f"{path.name}: {faulty.iloc[0]!r} in {name!r} is not {java}.")
+            frame[name] = moments
+    return frame, np.flatnonzero(list(map(bool, lines)))[-len(frame) :] + 1
 
 
-def _read_parquet(path: Path, options: ReadOptions) -> Grid:
+def _read_parquet(path: Path, notes: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
     from pyarrow import parquet
 
+    pa.array(pd.PeriodIndex([], freq="D"))  # Makes pandas register its own types with Arrow.
     with parquet.ParquetFile(path) as file:
         _require_memory(path, _MEMORY_PER_CELL * file.metadata.num_rows * file.metadata.num_columns)
-        table = file.read()
+        table, stored = file.read(), (file.metadata.metadata or {}).get(b"ARROW:schema")
+    # Arrow restores only the categories that are text.
+    for i, field in enumerate(
+        pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else ()
+    ):
+        if pa.types.is_dictionary(field.type):
+            table = table.set_column(i, field.name, table[i].dictionary_encode())
+    if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
+        notes.append(f"Left out {listed(nested)}: not numbers, text or dates.")
     # pandas stores its index last, where the label is expected.
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    fields = sorted(
-        zip(table.column_names, table.columns, strict=True), key=lambda f: f[0] not in index
-    )
-    plain = [(name, _as_plain(column)) for name, column in fields]
-    usable = [(name, column) for name, column in plain if column is not None]
-    nested = [name for name, column in plain if column is None]
-    return Grid(
-        pa.table({str(i): column for i, (_, column) in enumerate(usable)}),
-        rows=np.arange(1, len(table) + 1),
-        widths=np.full(len(table), len(usable)),
-        names=tuple(name for name, _ in usable),
-        nominal=frozenset(name for name, column in fields if pa.types.is_dictionary(column.type)),
-        notes=(f"Left out {listed(nested)}: not numbers, text or dates.",) if nested else (),
-    )
-
-
-def _as_plain(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """Return numbers as they are, the rest as text, and None for what has no text form."""
-    if pa.types.is_floating(column.type):
-        return pc.if_else(pc.is_nan(column), None, column)
-    if pa.types.is_integer(column.type):
-        return column
-    if pa.types.is_duration(column.type):
-        return pa.chunked_array([pa.array(column.to_pandas().dt.total_seconds())])
-    try:
-        return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return None
-
-
-_READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".test", ""), read_delimited),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), _read_workbook),
-    ".arff": _read_arff,
-    ".parquet": _read_parquet,
-}
+    names = table.column_names
+    order = sorted(range(len(names)), key=lambda i: names[i] not in index)
+    table = table.select([i for i in order if names[i] not in nested])
+    return from_arrow(table), np.arange(1, len(table) + 1)

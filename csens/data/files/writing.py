@@ -1,20 +1,30 @@
 """Writing result tables, so that users' text stays text in a spreadsheet."""
 
+import datetime
 import io
+import itertools
 import re
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
-from csens.data.files.cells import matching
-from csens.data.files.spelling import FORMULA_STARTS
-from csens.errors import InputError
+from csens.data.columns import matching
+from csens.data.spelling import FORMULA_STARTS
+from csens.errors import InputError, WarningNote, counted, listed
 from csens.files import replacing
 
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS, _CELL_DIGITS = 1_048_576, 16_384, 32_767, 15
+_TIME_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
 # Signs alone and signed numbers start like a formula, but a spreadsheet runs neither.
 _HARMLESS = r"\s*([-+]+|[-+]\s?[$€£¥]?[\d.,\s]+([eE][-+]?\d+)?\s?[%$€£¥]?|[=@])\s*"
 
@@ -26,12 +36,15 @@ def check_writable_format(path: Path) -> None:
         raise InputError(f"Cannot write {path}: it is a folder.")
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write a table, without its index, in the format of the path's suffix: whole or not at all."""
+def write_table(frame: pd.DataFrame, path: Path) -> list[str]:
+    """Write a table, without its index, in the format of the path's suffix: whole or not at all.
+
+    Return notes on what the format could not hold.
+    """
     check_writable_format(path)
     try:
         with replacing(path) as scratch:
-            _WRITERS[path.suffix.lower()](frame.rename(columns=str), scratch)
+            return _WRITERS[path.suffix.lower()](frame.rename(columns=str), scratch) or []
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 
@@ -63,30 +76,67 @@ def _guarded(values: pd.Series) -> pd.Series:
     return texts.mask(starts, "'" + texts) if starts.any() else texts
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+def _write_workbook(frame: pd.DataFrame, path: Path) -> list[str]:
     from xlsxwriter import Workbook
-    from xlsxwriter.worksheet import Worksheet
 
     if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
         raise InputError(
             f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns, and this table "
             f"has {len(frame):,} of {frame.shape[1]:,}. Write it as .csv or .parquet."
         )
-    settings = {
-        "constant_memory": True,
-        "default_date_format": "yyyy-mm-dd",
-        "nan_inf_to_errors": True,
-        "remove_timezone": True,
-    }
+    settings = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
     packed = io.BytesIO()  # On a full disk, the writer's own file would end in a traceback.
+    cut = []
     with Workbook(packed, settings) as workbook:
         sheet = workbook.add_worksheet()
-        sheet.add_write_handler(str, Worksheet.write_string)  # Never a formula or a link.
-        sheet.write_row(0, 0, frame.columns)
         sheet.freeze_panes(1, 0)
-        for number, row in enumerate(frame.itertuples(index=False, name=None), 1):
-            sheet.write_row(number, 0, [None if pd.isna(cell) else cell for cell in row])
+        formats = {
+            kind: workbook.add_format({"num_format": form}) for kind, form in _TIME_FORMATS.items()
+        }
+        rows = itertools.chain([frame.columns], frame.itertuples(index=False, name=None))
+        for i, row in enumerate(rows):
+            for j, cell in enumerate(map(_for_sheet, row)):
+                if isinstance(cell, str):  # Never a formula, a link or markup.
+                    cut += [(i + 1, frame.columns[j])] * (len(cell) > _CELL_CHARACTERS)
+                    if cell.startswith("<r>") and cell.endswith("</r>"):
+                        sheet.write_rich_string(i, j, "<", "r", cell[2:_CELL_CHARACTERS])
+                    else:
+                        sheet.write_string(i, j, cell[:_CELL_CHARACTERS])
+                elif cell is not None:
+                    sheet.write(i, j, cell, formats.get(type(cell)))
+                    if i == 1 and type(cell) in formats:  # Or the cells show as ####.
+                        sheet.set_column(j, j, len(_TIME_FORMATS[type(cell)]) + 2)
     path.write_bytes(packed.getbuffer())
+    if not cut:
+        return []
+    return [
+        WarningNote(
+            f"Cut {counted(len(cut), 'cell')} to a sheet's limit of {_CELL_CHARACTERS:,} "
+            f"characters, in {listed(sorted({name for _, name in cut}))} at row "
+            f"{listed([row for row, _ in cut])}. A .csv or .parquet output holds them whole."
+        )
+    ]
+
+
+def _for_sheet(cell: Any) -> Any:
+    """Return a value that a sheet holds exactly, which may have to be text."""
+    if isinstance(cell, str):
+        return cell or None
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, pd.Timestamp | pd.Timedelta):
+        cell = (
+            cell.to_pydatetime(False) if isinstance(cell, pd.Timestamp) else cell.to_pytimedelta()
+        )
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        cell = cell.date()
+    if isinstance(cell, int | np.integer | Decimal):
+        return cell if len(re.sub(r"\D|(?<=\.)0+$", "", str(cell))) <= _CELL_DIGITS else str(cell)
+    if isinstance(cell, datetime.date) and cell.year < 1900:
+        return str(cell)
+    if isinstance(cell, np.bool_ | np.floating):
+        return cell.item()
+    return cell if isinstance(cell, (float, *_TIME_FORMATS)) else str(cell)
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
@@ -100,7 +150,7 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
     frame.astype(dict.fromkeys(mixed, "string")).to_parquet(path, index=False)
 
 
-_WRITERS = {
+_WRITERS: dict[str, Any] = {
     ".csv": lambda frame, path: _write_delimited(frame, path, ","),
     ".tsv": lambda frame, path: _write_delimited(frame, path, "\t"),
     ".xlsx": _write_workbook,

@@ -2,12 +2,15 @@
 
 import csv
 from datetime import datetime
+from decimal import Decimal
 from types import SimpleNamespace
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import psutil
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -216,3 +219,100 @@ def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, pieces):
         assert len(str(error).splitlines()) == 1  # noqa: PT017
     else:
         assert len(dataset.features) == len(dataset.labels) == len(dataset.source_rows)
+
+
+def test_arff_with_comments_blanks_and_a_date_format(save):
+    head = [
+        "@relation r % what it is",
+        "@attribute x numeric % in mm",
+        "@attribute 'seen on' date \"dd.MM.yyyy 'at' HH:mm\" % local",
+        "@attribute class {'very sick' well} % two",
+        "@data",
+    ]
+    rows = ["1.5\t'01.02.2024 at 10:30'\t'very sick'", "2.5 , '03.02.2024 at 00:00' well % fine"]
+    dataset = read_dataset(save(*head, *rows, "?\t?\twell", name="cases.arff"))
+    assert dataset.features["seen on"][:2].tolist() == [
+        datetime(2024, 2, 1, 10, 30),
+        datetime(2024, 2, 3),
+    ]
+    assert dataset.features["x"][:2].tolist() == [1.5, 2.5]
+    assert dataset.labels.tolist() == ["very sick", "well", "well"]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "called"),
+    [
+        ("a.tab", ["x\ty", "continuous\tdiscrete", "\tclass", "1\ta", "2\tb"], "Orange"),
+        ("a.tab", ["x\tz\ty", "c\tc\ta b", "m\t\tc", "1\t3\ta", "2\t1\tb"], "Orange"),
+        ("a.dat", ["@relation a", "@attribute x real [0, 9]", "@data", "1, a"], "KEEL"),
+        ("a.txt", ["+1 1:0.5 3:2", "-1 2:1", "-1 1:7 2:1e-3"], "libsvm"),
+    ],
+)
+def test_other_programs_formats_are_refused_by_name(save, refusal, name, lines, called):
+    assert called in refusal(read_dataset, save(*lines, name=name))
+
+
+def test_very_long_lines_and_cells(save):
+    rows = [",".join([*(f"{i}.{j:020d}" for j in range(7500)), "very sick"]) for i in range(2)]
+    wide = save(",".join(f"g{j}" for j in range(7501)), *rows, rows[0].replace("very sick", "well"))
+    assert read_dataset(wide).features.shape == (3, 7500)
+    long = save("x,note,class", f'0.5, "{"word " * 40_000}",a', "1.5,ok,b", "2.5,ok,a")
+    assert read_dataset(long).labels.tolist() == list("aba")
+
+
+def test_parquets_declared_types_are_believed(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "ward": pd.Categorical([3, 10, 3]),
+            "dose": [Decimal("2.470"), Decimal("1.125"), Decimal("3.000")],
+            "text": ["1,5", "2,25", "7,0"],
+            "month": pd.PeriodIndex(["2024-01", None, "2024-03"], freq="M"),
+            "class": list("aba"),
+        }
+    )
+    frame.to_parquet(tmp_path / "cases.parquet")
+    features = read_dataset(tmp_path / "cases.parquet").features
+    assert features["ward"].tolist() == ["3", "10", "3"]
+    assert features["dose"].tolist() == [2.47, 1.125, 3]
+    assert features["text"].tolist() == [1.5, 2.25, 7]
+    assert features["month"].tolist() == [datetime(2024, 1, 1), pd.NaT, datetime(2024, 3, 1)]
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        [["Doses are in mg"]],
+        [[], ["Notes"], ["Source", "Trial 7"], [None, "checked"]],
+        [["Total", 1203.875], [], ["* Estimated by the nurse"]],
+    ],
+)
+def test_notes_below_a_table_are_left_out_with_a_word(save_workbook, footer):
+    dataset = read_dataset(save_workbook(data=[NAMES, *ROWS, *footer]))
+    assert_is_the_table(dataset)
+    assert "notes below the table" in dataset.notes[0]
+
+
+@pytest.mark.parametrize("cell", ["Z1048576", "XFD1048576", "XFD900"])
+def test_a_far_cell_is_named_before_the_sheet_is_loaded(save_workbook, refusal, cell):
+    path = save_workbook(data=[NAMES, *ROWS])
+    workbook = openpyxl.load_workbook(path)
+    workbook.active[cell] = " "
+    workbook.save(path)
+    assert f"cell {cell} lies far outside" in refusal(read_dataset, path)
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_formulas_without_saved_values_are_refused(tmp_path, refusal, engine):
+    frame = FRAME.assign(dose=[f"=A{row}*2" for row in range(2, 7)])
+    frame.to_excel(tmp_path / "cases.xlsx", index=False, engine=engine)
+    assert "cell B2: the formula has no saved" in refusal(read_dataset, tmp_path / "cases.xlsx")
+
+
+def test_formulas_with_saved_values_are_read(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "cases.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row(0, 0, ["x", "class"])
+        for row, value in enumerate([0, 2.5, 7], 1):
+            sheet.write_formula(row, 0, f"={value}", value=value)
+            sheet.write(row, 1, "ab"[row % 2])
+    assert read_dataset(tmp_path / "cases.xlsx").features["x"].tolist() == [0, 2.5, 7]

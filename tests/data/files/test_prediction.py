@@ -5,9 +5,11 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from csens.data.categories import UNSEEN
+from csens.data.columns import Column
 from csens.data.files import read_cases, read_dataset
 from csens.data.options import ReadOptions
-from csens.data.schema import UNSEEN, Column, Schema
+from csens.data.schema import Schema
 
 SCHEMA = Schema(
     (
@@ -22,7 +24,7 @@ UNNAMED = Schema((Column("x0"), Column("x1")), named=False)
 
 def assert_codes(path, expected, schema=SCHEMA, **options):
     cases = read_cases(path, schema, ReadOptions(**options))
-    np.testing.assert_array_equal(schema.codes(cases.features), expected)
+    np.testing.assert_array_equal(cases.codes, expected)
     return cases
 
 
@@ -44,7 +46,7 @@ def test_one_row_in_many_forms(save, lines):
 def test_new_and_missing_values_are_kept(save):
     path = save("age,doors,smoker", "NA,3,", "41,,None")
     cases = assert_codes(path, [[np.nan, UNSEEN, np.nan], [41, np.nan, UNSEEN]])
-    assert "'doors' has 1 value not seen in training: '3'." in cases.notes
+    assert "'doors' has 1 value not seen in training, in 50% of the rows: '3'." in cases.notes
 
 
 def test_a_row_with_no_values_is_kept_with_a_word(save):
@@ -68,14 +70,17 @@ def test_booleans_fit_a_numeric_column(save):
 
 def test_cells_are_echoed_as_written(save):
     cases = read_cases(save("id,age,doors,smoker", "007,30.50,4,Yes", "", "8,NA,2,no"), SCHEMA)
-    assert list(cases.cells) == ["id", "age", "doors", "smoker"]
-    assert cases.cells.to_numpy().tolist() == [["007", "30.50", "4", "Yes"], ["8", "NA", "2", "no"]]
+    assert list(cases.cells()) == ["id", "age", "doors", "smoker"]
+    assert cases.cells().to_numpy().tolist() == [
+        ["007", "30.50", "4", "Yes"],
+        ["8", "NA", "2", "no"],
+    ]
 
 
 def test_a_sheet_is_echoed_in_its_own_types(save_workbook):
     row = ["007", 30.125, 4, "yes", datetime(2024, 1, 2, 3)]
     cases = read_cases(save_workbook(new=[["id", *SCHEMA.names, "seen"], row]), SCHEMA)
-    assert cases.cells.iloc[0].tolist() == row
+    assert cases.cells().iloc[0].tolist() == row
 
 
 @pytest.mark.parametrize(
@@ -105,6 +110,6 @@ def test_an_extra_column_that_could_be_at_either_end_is_not_guessed(save, refusa
 
 def test_a_model_from_a_headerless_file_takes_that_layout_or_just_the_features(save):
     training = save("1,0.5,7", "2,1.5,3", "1,2.5,4", name="old.data")
-    schema = Schema.infer(read_dataset(training, "1").features)
+    schema = read_dataset(training, "1").schema
     assert_codes(save("2,0.5,9", name="new.data"), [[0.5, 9]], schema)
     assert_codes(save("0.5,9", name="new.data"), [[0.5, 9]], schema)

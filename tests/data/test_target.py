@@ -1,7 +1,9 @@
 """Choosing the label column, and keeping its values."""
 
+import numpy as np
 import pytest
 
+from csens import C45Classifier, InputWarning
 from csens.data.files import read_dataset
 from csens.data.options import ReadOptions
 
@@ -84,3 +86,17 @@ def test_small_or_many_classes_are_classes(labelled, labels):
 
 def test_nominal_vouches_for_a_target(labelled):
     assert len(set(labelled([*range(40), 5], nominal="outcome").labels)) == 40
+
+
+def test_quotes_round_labels_are_treated_alike(labelled):
+    assert labelled(["'-1'", "'1'"] * 2).labels.tolist() == ["'-1'", "'1'"] * 2
+
+
+def test_many_whole_numbers_are_classes_with_a_warning(labelled):
+    ages = np.random.default_rng(0).normal(50, 15, 1000).round().astype(int).tolist()
+    dataset = labelled(ages, "outcome")
+    assert dataset.labels.tolist() == ages
+    assert "looks like a quantity" in dataset.notes[0]
+    assert labelled(ages, "outcome", nominal="outcome").notes == ()
+    with pytest.warns(InputWarning, match="looks like a quantity"):
+        C45Classifier().fit(dataset.features, ages)

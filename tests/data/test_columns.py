@@ -43,7 +43,6 @@ def beside(save):
         (["$1,200.50", "-$3", "$7"], [1200.5, -3, 7]),
         (["50%", "12.5 %", "100%"], [0.5, 0.125, 1]),
         (["1.234", "2.500", "7.125"], [1.234, 2.5, 7.125]),
-        (["", "", "NA"], [NAN] * 3),
     ],
 )
 def test_numbers_as_people_write_them(column, texts, numbers):
@@ -154,7 +153,6 @@ def test_a_letter_in_an_identifier_is_not_a_typo(beside):
         ("weight", np.arange(30) + 0.5),
         ("ward_id", [1, 2, 3] * 10),
         ("constant", [1] * 30),
-        ("empty", [""] * 30),
     ],
 )
 def test_real_features_are_not_identifiers(beside, name, values):
@@ -181,7 +179,10 @@ def test_dates_are_right_or_left_out_with_a_word(tmp_path_factory, moments, form
     )
     dataset = read_dataset(path, "class")
     if "x" in dataset.features:
-        assert dataset.features["x"].tolist() == list(pd.to_datetime(texts, format=form))
+        found = dataset.features["x"].dt
+        assert found.strftime(form).tolist() == texts
+        if found.year.tolist() != [moment.year for moment in moments]:
+            assert f"years of 'x' as {found.year.min()} to {found.year.max()}" in dataset.notes[0]
     else:
         assert form.startswith(("%d/", "%m/", "%d."))
         assert "read.date_format" in dataset.notes[0]
@@ -204,3 +205,111 @@ def test_a_faulty_date_names_its_cell(column, refusal, faulty):
 def test_time_zones_become_utc(column):
     moments = column(["2024-01-01T12:00+02:00", "2024-07-01 12:00:00-0500", "NA"])
     assert moments.dt.hour.tolist()[:2] == [10, 17]
+
+
+@pytest.mark.parametrize("values", [[""] * 30, ["", "", "NA"] * 10])
+def test_an_empty_column_is_left_out(beside, values):
+    dataset = beside("x", values)
+    assert list(dataset.features) == ["y"]
+    assert dataset.notes == ("Left out 'x', which has no values.",)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"AA": 144, "Aa": 46, "aa": 10},
+        {"AA": 300, "Aa": 46, "aa": 1},
+        {"A": 150, "B": 100, "a": 4},
+        {"CO": 90, "Co": 3},
+        {"AABB": 100, "AaBb": 8, "aabb": 2},
+    ],
+)
+def test_letter_case_can_be_meaning(column, save, counts):
+    values = [name for name, count in counts.items() for _ in range(count)]
+    assert column(values).value_counts().to_dict() == counts
+    labelled = save("x,class", *(f"{i % 7}.5,{value}" for i, value in enumerate(values)))
+    assert read_dataset(labelled).labels.tolist() == values
+
+
+@pytest.mark.parametrize(("usual", "stray", "count"), [("no", "No", 3), ("F", "f", 1)])
+def test_short_strays_still_join(column, usual, stray, count):
+    assert set(column([usual] * 300 + ["other"] * 50 + [stray] * count)) == {usual, "other"}
+
+
+SPARSE = np.random.default_rng(0).choice(900_000, 200, replace=False) + 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        *(
+            (name, SPARSE)
+            for name in ("patient_number", "mrn", "sample", "Accession No.", "custID")
+        ),
+        ("patient", SPARSE[:40].repeat(5)),
+        ("customer_id", [f"C{number}" for number in SPARSE[:40].repeat(5)]),
+        ("nhc", np.random.default_rng(0).permutation(np.r_[1000:1100, 5000:5100])),
+        ("nhc", 20_000 + np.random.default_rng(0).choice(1500, 200, replace=False)),
+        ("tweet", 10**18 + np.random.default_rng(0).permutation(200)),
+        ("ref", [f"{number:08d}" for number in SPARSE]),
+    ],
+)
+def test_record_numbers_are_left_out_in_any_order(beside, name, values):
+    assert list(beside(name, values).features) == ["y"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("income", np.sort(SPARSE)),
+        ("glucose", np.sort(SPARSE)),
+        ("age", range(18, 90)),
+        ("Year", range(2020, 1900, -1)),
+        ("odometer", np.random.default_rng(0).integers(1, 60, 300).cumsum()),
+        ("number_of_visits", np.arange(300) % 25),
+        ("NO2", SPARSE),
+    ],
+)
+def test_a_measurement_that_happens_to_be_sorted_or_unique_is_kept(beside, name, values):
+    assert beside(name, values).features[name].tolist() == list(values)
+
+
+def test_booking_codes_are_categories_and_not_typos(beside):
+    codes = [f"KL {30_000 + i}" if i % 4 == 0 else 110_000 + 7 * i for i in range(150)]
+    dataset = beside("booking", codes + codes[:50])
+    assert dataset.features["booking"].tolist() == list(map(str, codes + codes[:50]))
+    assert "'KL 30000'" in dataset.notes[0]
+
+
+def test_zero_padded_codes_are_categories(column):
+    assert column(["02134", "10001", "94110"] * 5).tolist() == ["02134", "10001", "94110"] * 5
+    assert column(["05", *[7, 12, 30] * 9]).tolist() == [5, *[7, 12, 30] * 9]
+
+
+def test_free_text_is_left_out_and_called_so(beside, refusal, save):
+    texts = [f"The patient said it hurt {i} times" if i % 3 else "ok" for i in range(60)]
+    assert beside("remark", texts).notes[0].startswith("Left out 'remark', which is free text")
+    alone = save("remark,class", *(f"{text},{'ab'[i % 2]}" for i, text in enumerate(texts)))
+    assert "free text" in refusal(read_dataset, alone)
+
+
+@pytest.mark.parametrize("spelt", ["-999.000", "-999,0", "-9.99e2", " -999"])
+def test_a_marker_is_matched_as_a_number(column, spelt):
+    np.testing.assert_array_equal(column([2, spelt, 5], missing=-999), [2, NAN, 5])
+
+
+def test_per_cents_beside_bare_numbers_are_not_guessed(column, refusal):
+    assert "row 3, column 'x': '45' has no % sign" in refusal(column, ["45%", "45", "10%"])
+    assert column(["45%", "0", "10%"]).tolist() == [0.45, 0, 0.1]
+
+
+def test_times_and_durations_count_seconds(column):
+    assert column(["08:30", "17:05", "0:01"]).tolist() == [30_600, 61_500, 60]
+    assert column(["1 days 00:00:02", "0:10:00", "0:00:01.5"]).tolist() == [86_402, 600, 1.5]
+    assert column(["59:30", "1:02:10"] * 2).dtype == "category"
+
+
+def test_two_digit_years_stay_together_and_are_named(beside):
+    dataset = beside("born", [f"31/12/{year % 100:02d}" for year in range(1940, 2001)])
+    assert dataset.features["born"].dt.year.tolist() == list(range(1940, 2001))
+    assert "as 1940 to 2000" in dataset.notes[0]

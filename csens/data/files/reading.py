@@ -1,0 +1,134 @@
+"""Reading a labelled file to train on, and a file of new rows for a model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from csens.data import bundled
+from csens.data.columns import Cells, Column, matching
+from csens.data.files.formats import read_table
+from csens.data.inference import infer_schema, is_remark
+from csens.data.labels import read_labels
+from csens.data.numeric import read_numbers
+from csens.data.options import AUTOMATIC, ReadOptions
+from csens.data.schema import CodedTable, Schema
+from csens.data.table import Table
+from csens.errors import InputError, counted, listed
+
+# What a sheet's numbers cannot hold: a leading zero or plus, a unit, a time, 16 digits.
+_NO_SHEET_NUMBER = r"^(0\d|\+)|[^-−\d.,'’eE\pZ]|(\d[.,]?){16}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset(CodedTable):
+    """A labelled table. The estimators take it as `X`.
+
+    Attributes
+    ----------
+    name, target : str
+        The file's name without its suffix, and the name of the class column.
+    features : DataFrame
+        The columns in use, as floats, pandas categories and datetimes.
+    labels, source_rows : ndarray of shape (n_rows,)
+        Each row's class, and its number in the file, counted from 1 as a spreadsheet does.
+    notes : tuple of str
+        What the reader decided or left out, a sentence each.
+    """
+
+    name: str
+    target: str
+    labels: np.ndarray
+    source_rows: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cases(CodedTable):
+    """New rows, read for a model."""
+
+    table: Table
+    options: ReadOptions
+
+    def cells(self, for_sheet: bool = False) -> pd.DataFrame:
+        """All the file's columns as the user wrote them. A sheet gets numbers as numbers."""
+        table = self.table
+        frame = (table.frame if table.originals is None else table.originals).reset_index(drop=True)
+        nominal = {table.find(own.name) for own in self.schema.columns if own.categories}
+        for i in set(range(len(table.names))) - nominal if for_sheet and table.separator else ():
+            cells = Cells(table, i, self.options)
+            if not (matching(cells.texts, _NO_SHEET_NUMBER) & cells.measured).any():
+                known = (own for own in self.schema.columns if table.find(own.name) == i)
+                try:
+                    numbers, _ = read_numbers(cells, next(known, Column(cells.name)), [])
+                except InputError:
+                    continue
+                frame.isetitem(i, np.where(np.isnan(numbers), frame.iloc[:, i], numbers))
+        return frame
+
+
+def read_dataset(
+    source: str | Path, target: str | int | None = None, options: ReadOptions = AUTOMATIC
+) -> Dataset:
+    """Read a labelled table as the train command does.
+
+    Parameters
+    ----------
+    source : str or Path
+        A file, or one of "glass", "liver", "satimage", "vehicle" and "wine".
+    target : str or int, optional
+        The class column, by name or by number from 1. By default it is the last.
+    options : ReadOptions, optional
+        Overrides for what the reader would decide.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> read_dataset("wine").features.shape
+    (178, 13)
+    """
+    path = bundled.path_of(str(source)) if source in bundled.NAMES else Path(source).expanduser()
+    if not path.suffix and not path.exists():
+        raise InputError(f"{str(source)!r} is no file and no bundled set: {listed(bundled.NAMES)}.")
+    notes: list[str] = []
+    table = read_table(path, options, notes)
+    if target is None:
+        position = _last_column(table, options)
+        name = table.names[position]
+        notes.append(f"Took the last column, {name!r}, as the class; target= chooses another.")
+    else:
+        position = table.resolve(str(target), "target")
+    is_nominal = position in table.listed_in(options, "nominal")
+    labels, labelled = read_labels(Cells(table, position, options), is_nominal, notes)
+    assert table.rows is not None
+    if rows := table.rows[~labelled].tolist():
+        notes.append(f"Left out {counted(len(rows), 'row')} without a label, at {listed(rows)}.")
+    coded = infer_schema(table.only(labelled) if rows else table, options, position)
+    return Dataset(
+        coded.schema,
+        coded.codes,
+        (*notes, *coded.notes),
+        name=path.stem,
+        target=table.names[position],
+        labels=labels,
+        source_rows=table.rows[labelled],
+    )
+
+
+def read_cases(path: str | Path, schema: Schema, options: ReadOptions = AUTOMATIC) -> Cases:
+    """Read rows to predict, as a model's training table was written."""
+    notes: list[str] = []
+    table = read_table(Path(path).expanduser(), options, notes, schema)
+    coded = schema.read(table, options)
+    return Cases(schema, coded.codes, (*notes, *coded.notes), table=table, options=options)
+
+
+def _last_column(table: Table, options: ReadOptions) -> int:
+    dropped, kept = (table.listed_in(options, option) for option in ("drop", "keep"))
+    for i in reversed(range(len(table.names))):
+        if i not in dropped and (i in kept or not is_remark(Cells(table, i, options))):
+            return i
+    raise InputError(f"read.drop leaves no column of {table.source}.")

@@ -1,0 +1,91 @@
+"""Recognising columns that only name their rows. Numbered class by class, they give it away."""
+
+import re
+
+import numpy as np
+from pyarrow import compute as pc
+
+from csens.data.columns import Cells, matching
+from csens.data.numeric import is_whole
+
+_PEOPLE = "patient|subject|participant|respondent|person|customer|client|user|member|employee"
+_PEOPLE += "|student|account|household"
+_RECORDS = "record|case|sample|specimen|serial|accession|order|invoice|ticket|booking|encounter"
+_RECORDS += "|transaction|application|entry|obs|row"
+_NUMBER = "number|num|nbr|nr|no|nº|n°|key|ref|#"
+_IDENTIFIER = re.compile(
+    r"(.* )?(id|uuid|guid|mrn|ssn)|id .*|idx|index( level \d+)?|row ?names?|row|#|unnamed \d+"
+    rf"|{_PEOPLE}|(.* )?({_PEOPLE}|{_RECORDS}|claim|policy|loan) ?(id|{_NUMBER})"
+)
+_IDENTIFIER_IF_UNIQUE = re.compile(rf"(.* )?({_NUMBER}|code|barcode|reference|phone)|{_RECORDS}")
+_MEASUREMENT = re.compile(
+    r"\b(age|year|month|week|day|hour|minute|second|date|time|timestamp|duration|price|cost|amount"
+    "|income|salary|wage|revenue|sale|balance|value|total|count|population|score|level|rate|dose"
+    "|weight|mass|height|length|width|depth|size|area|volume|distance|mileage|altitude|elevation"
+    r"|speed|temperature|pressure|frequency|wavelength|usd|eur|kg|mg|km|cm|mm|ms|hz)s?\b"
+)
+_UNIQUE_SHARE = 0.9  # Real lists of names and numbers repeat a few.
+# With fewer rows than these, a real feature is often unique, or sorted, by chance.
+_ROWS_FOR_COUNTING = 4
+_ROWS_FOR_UNIQUE = 10
+_ROWS_FOR_SORTED = 20
+_MANY_IDS = 20  # Fewer, such as a ward_id, are a category. More name patients or the like.
+# At this many rows per usual step between values, a measurement would have about nine ties.
+_CROWDED = 25
+_WORDS_IN_FREE_TEXT = 4
+
+
+def is_named_as_measurement(name: str) -> bool:
+    return _MEASUREMENT.search(_words(name)) is not None
+
+
+def is_free_text(cells: Cells) -> bool:
+    n_distinct, n_cells = cells.measured.sum(), cells.counts[cells.measured].sum()
+    if n_distinct < max(_ROWS_FOR_UNIQUE, n_cells / 2):
+        return False
+    return pc.mean(pc.count_substring(cells.texts, " ")).as_py() >= _WORDS_IN_FREE_TEXT - 1
+
+
+def is_text_identifier(cells: Cells, by_name_only: bool = False) -> bool:
+    name, n_distinct = _words(cells.name), cells.measured.sum()
+    is_unique = n_distinct >= _UNIQUE_SHARE * cells.counts[cells.measured].sum() > 0
+    if _IDENTIFIER.fullmatch(name):  # Without digits, a subject or a client may be a category.
+        return is_unique or matching(cells.texts, r"\d").sum() >= _MANY_IDS
+    is_candidate = not by_name_only or _IDENTIFIER_IF_UNIQUE.fullmatch(name) is not None
+    return is_candidate and is_unique and n_distinct >= _ROWS_FOR_UNIQUE
+
+
+def is_numeric_identifier(cells: Cells, numbers: np.ndarray) -> bool:
+    if not is_whole(numbers):
+        return False
+    name, numbers = _words(cells.name), numbers[~np.isnan(numbers)]
+    count = len(numbers)
+    if _IDENTIFIER.fullmatch(name):
+        return cells.measured.sum() >= min(_UNIQUE_SHARE * count, _MANY_IDS)
+    if _IDENTIFIER_IF_UNIQUE.fullmatch(name) and is_text_identifier(cells):
+        return True
+    if count >= _ROWS_FOR_COUNTING and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
+        return True
+    if count < _ROWS_FOR_UNIQUE or numbers.min() < 0 or is_named_as_measurement(cells.name):
+        return False
+    shortest, longest = (len(f"{end:.0f}") for end in (numbers.min(), numbers.max()))
+    n_digits = longest if shortest == longest else 0
+    if numbers.max() > 2**53:  # Floats no longer tell such numbers apart.
+        return n_digits > 0 and is_text_identifier(cells)
+    if not all(len(np.unique(part)) == len(part) for part in (numbers[:200], numbers)):
+        return False
+    steps = np.diff(np.sort(numbers)).astype(np.int64)
+    steps //= np.gcd.reduce(steps)
+    is_counter = (steps == 1).mean() >= 0.75  # Perhaps after sorting the rows or deleting a few.
+    never_ties = n_digits >= 4 and count / np.median(steps) >= _CROWDED
+    return bool(is_counter or never_ties or (n_digits >= 6 and is_strictly_sorted(numbers)))
+
+
+def is_strictly_sorted(numbers: np.ndarray) -> bool:
+    steps = np.sign(np.diff(numbers))
+    return len(numbers) >= _ROWS_FOR_SORTED and abs(steps.sum()) == len(steps)
+
+
+def _words(name: str) -> str:
+    """Spell PatientID and patient_id as "patient id"."""
+    return " ".join(re.findall(r"[^\W_]+°?|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -1,0 +1,205 @@
+"""Reading numbers as people write them, and telling them from categories."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute as pc
+
+from csens.data.columns import MARKERS, Cells, Column, matching, without
+from csens.data.spelling import NUMBER, OTHER_MARK, UNIT, by_value
+from csens.errors import WarningNote
+
+_CLOCK = r"^((?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d)(:(?P<s>\d\d(\.\d+)?))?$"
+# Meant as a quantity, whether or not it parses: <0.5, (12.30), 70 kg.
+_QUANTITY = r"^[-+('<>=≤≥~$€£¥ ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\D{0,8}$"
+_CODE = r"^(\p{Lu}.*\d|\d+\p{Lu}|\d+[-/]\d)"
+_FIGURE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+|T[\d\W]+Z?)?")
+
+# Scales such as 2, 3, 4, "5more" have few values, and their words are common.
+_LARGEST_SCALE = 10
+_TYPO_SHARE = 0.05
+_FEWEST_CODES = 5
+
+
+def is_figure(text: str) -> bool:
+    """Whether a cell is digits and punctuation, as numbers and dates are and names rarely are."""
+    return _FIGURE.fullmatch(text) is not None
+
+
+def is_meant_as_numbers(cells: Cells) -> bool:
+    """Whether a cell that does not parse would be a typo, rather than a category."""
+    if _seconds(cells) is not None:
+        return True
+    texts, _ = _without_unit(cells.texts)
+    is_number = matching(texts, NUMBER["."]) | matching(texts, NUMBER[","])
+    if len(codes_among_numbers(cells)) >= _FEWEST_CODES:
+        return False
+    is_quantity = matching(texts, _QUANTITY)
+    if is_quantity.sum() > _LARGEST_SCALE:
+        return cells.share(is_quantity) >= 0.5 or is_number.sum() > len(texts) / 2
+    words = cells.counts[cells.measured & ~is_number].sum()
+    return cells.share(is_number) > 0.5 and words <= max(1, _TYPO_SHARE * cells.counts.sum())
+
+
+def codes_among_numbers(cells: Cells) -> list[str]:
+    """The texts such as KL 30011, 12B or 77-104, if numbers stand beside them."""
+    is_number = matching(cells.texts, "|".join(NUMBER.values()))
+    is_code = matching(cells.texts, _CODE) & ~is_number
+    return cells.texts.filter(is_code).to_pylist() if is_number.sum() > _LARGEST_SCALE else []
+
+
+def is_zero_padded(cells: Cells) -> bool:
+    """Whether whole numbers are written as codes are: 007, 02134."""
+    if cells.declared:
+        return False
+    padded = matching(cells.texts, r"^0\d+$")
+    widths = np.asarray(pc.utf8_length(cells.texts.filter(cells.measured)))
+    is_fixed_width = padded.any() and widths.min() == widths.max() > 2
+    return is_fixed_width or (cells.counts[padded].sum() > 1 and cells.share(padded) > _TYPO_SHARE)
+
+
+def is_whole(numbers: np.ndarray) -> bool:
+    # The first few nearly always tell.
+    return not any((part > np.floor(part)).any() for part in (numbers[:100], numbers))
+
+
+def read_numbers(cells: Cells, column: Column, notes: list[str]) -> tuple[np.ndarray, Column]:
+    """Return floats and how they were written, or name the first cell that is not a number."""
+    numbers, written = plain_numbers(cells, column) or _spelt_numbers(cells, column)
+    if column.unit not in (None, written.unit) and np.nan_to_num(numbers).any():
+        _reconcile_units(cells, numbers, column, str(written.unit), notes)
+    return numbers, written
+
+
+def plain_numbers(cells: Cells, column: Column) -> tuple[np.ndarray, Column] | None:
+    """The fast way, for stored numbers and for text that is nothing but bare, finite numbers."""
+    values, mark, unit = cells.values, None, ""
+    if cells.declared == "numeric":
+        numbers = values.to_numpy(float, na_value=np.nan)
+    elif values.dtype.kind == "m":
+        numbers, unit = values.dt.total_seconds().to_numpy(float, na_value=np.nan), "s"
+    elif isinstance(values.dtype, pd.PeriodDtype) and column.unit is None:
+        numbers = np.where(values.isna(), np.nan, values.array.asi8)  # As format 1 counted them.
+    elif cells.is_text:
+        texts, marks = without(cells.trimmed(values), MARKERS), _likely_marks(cells, column)
+        mark = next(iter(marks), None)
+        is_point = marks == {"."} or not (marks or cells.table.separator == ";")
+        if not is_point and pc.any(pc.match_substring(texts, ".")).as_py():
+            return None
+        texts = pc.replace_substring(texts, ",", ".") if marks == {","} else texts
+        try:
+            texts[:100].cast(pa.float64())  # Arrow is slow to fail on many cells.
+            numbers = np.asarray(texts.cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+        mark = "." if is_point and not is_whole(numbers) else mark
+    else:
+        return None
+    if np.isinf(numbers).any():
+        return None
+    return _unmarked(numbers, cells), replace(column, decimal=mark, unit=unit)
+
+
+def _spelt_numbers(cells: Cells, column: Column) -> tuple[np.ndarray, Column]:
+    if (seconds := _seconds(cells)) is not None:
+        return cells.spread(seconds), replace(column, unit="s")
+    texts, unit = _without_unit(cells.texts)
+    readings = {mark: _parse(texts, mark) for mark in NUMBER}
+    mark = _choose_mark(cells, readings, column)
+    numbers = readings[mark or "."]
+    for word, value in (("false", 0), ("true", 1)):
+        numbers[matching(texts, f"(?i)^{word}$")] = value
+    if (faulty := cells.measured & ~np.isfinite(numbers)).any():
+        cells.refuse(
+            faulty,
+            "is not a finite number. Correct it, list it in read.missing, "
+            "or train with the column in read.nominal or read.drop.",
+        )
+    numbers = _unmarked(numbers, cells)
+    if unit == "%":
+        if (bare := (np.abs(numbers) > 0) & ~matching(cells.texts, "[%％]$")).any():
+            cells.refuse(bare, "has no % sign, and other cells have. Write them all one way.")
+        numbers /= 100  # As a spreadsheet stores them.
+    return cells.spread(numbers), replace(column, decimal=mark, unit=unit)
+
+
+def _unmarked(numbers: np.ndarray, cells: Cells) -> np.ndarray:
+    """Turn the markers of read.missing into gaps, however they are spelt and rounded."""
+    for marker in map(by_value, cells.options.missing):
+        if re.match(NUMBER["."], marker):
+            value = float(re.sub("[, '’]", "", marker))
+            numbers = np.where(np.isin(numbers, [value, float(np.float32(value))]), np.nan, numbers)
+    return numbers
+
+
+def _seconds(cells: Cells) -> np.ndarray | None:
+    """Read times of day and durations, unless 59:30 stands beside 1:02:10."""
+    is_clock, has_seconds = (matching(cells.texts, form) for form in (_CLOCK, ":.*:"))
+    if cells.share(is_clock) < 1 or 0 < cells.share(has_seconds) < 1:
+        return None
+    parts = pd.Series(cells.texts.to_pylist(), dtype=object).str.extract(_CLOCK)[list("dhms")]
+    return np.where(is_clock, parts.astype(float).fillna(0) @ [86_400, 3600, 60, 1], np.nan)
+
+
+def _without_unit(texts: pa.Array) -> tuple[pa.Array, str]:
+    """Strip typography, and the column's per cent or currency sign if it has just one."""
+    texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+    units = pc.unique(pc.extract_regex(texts, UNIT).drop_null().field(0)).to_pylist()
+    if len(units) != 1:
+        return texts, ""
+    return pc.replace_substring_regex(texts, UNIT, ""), units[0]
+
+
+def _parse(texts: pa.Array, mark: str) -> np.ndarray:
+    valid = pc.if_else(matching(texts, NUMBER[mark]), texts, None)
+    digits = pc.replace_substring_regex(valid, f"[{OTHER_MARK[mark]} '’]", "")
+    return np.array(pc.replace_substring(digits, mark, ".").cast(pa.float64()))
+
+
+def _likely_marks(cells: Cells, column: Column) -> set[str]:
+    """What the options say of the decimal mark, or else the training table and this one."""
+    if cells.options.decimal:
+        return {cells.options.decimal}
+    return {mark for mark in (column.decimal, cells.table.decimal) if mark}
+
+
+def _choose_mark(cells: Cells, readings: dict[str, np.ndarray], column: Column) -> str | None:
+    if cells.options.decimal and cells.table.separator:  # Elsewhere, stored numbers have points.
+        return cells.options.decimal
+    point, comma = (cells.counts[~np.isnan(readings[mark])].sum() for mark in ".,")
+    if point != comma:
+        return "." if point > comma else ","
+    marks, ambiguous = _likely_marks(cells, column), np.abs(readings["."] - readings[","]) > 0
+    if len(marks) == 1 or not ambiguous.any():
+        return next(iter(marks), None)
+    if column.limits:
+        low, high = np.multiply(column.limits, 100 if column.unit == "%" else 1)
+        fit = [m for m, r in readings.items() if not ((r < low) | (r > high))[ambiguous].any()]
+        if len(fit) == 1:
+            return fit[0]
+    stored = cells.table.frame.head(100).select_dtypes("number", exclude="timedelta")
+    has_points = not is_whole(stored.to_numpy(float, na_value=np.nan))
+    has_commas = (ambiguous & matching(cells.texts, ",")).any() or cells.table.separator == ";"
+    if marks or (has_commas and not has_points):
+        problem = "may be a decimal or thousands. Set read.decimal to point or comma."
+        cells.refuse(ambiguous, problem)
+    return "."
+
+
+def _reconcile_units(
+    cells: Cells, numbers: np.ndarray, column: Column, unit: str, notes: list[str]
+) -> None:
+    """Refuse a unit other than training's, unless the numbers can only mean the same."""
+    units = {unit, column.unit}
+    if "" in units and "%" not in units and unit != "s":
+        return
+    trained = f"in {column.unit}" if column.unit else "without a unit"
+    largest = np.abs(column.limits or 0).max()
+    if units == {"", "%"} and np.nanmax(np.abs(numbers)) <= min(2 * largest, 1.5) and largest < 2:
+        notes.append(WarningNote(f"{cells.name!r} was trained {trained}; took 0.5 to equal 50%."))
+        return
+    problem = f"does not fit the model, which was trained on numbers {trained}. Write it that way."
+    cells.refuse(matching(cells.texts, "[1-9]") & cells.measured, problem)
