@@ -42,7 +42,7 @@ def write(path: Path, model: Model, params: dict[str, Any]) -> None:
     """Store a model and its estimator's parameters, whole or not at all."""
     tie_breaker = model.ensemble.tie_breaker
     groups = {
-        "encoder": vars(model.encoder),
+        "encoder": asdict(model.encoder),
         "members": model.ensemble.members.arrays(),
         "tie_breaker": tie_breaker.arrays() if tie_breaker else {},
         "vote": {name: getattr(model.ensemble, name) for name in _VOTE},

@@ -21,7 +21,7 @@ _KINDS: dict[str, Kind] = {"b": "nominal", "M": "date", **dict.fromkeys("iuf", "
 MARKERS = pa.array(spelling.ALWAYS_MISSING + spelling.MISSING_MEASUREMENT)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Column:
     """How a column was written in training, and what it held. None is unknown."""
 

@@ -1,7 +1,8 @@
 """From a schema's codes to the inputs that members see. Fitted on training rows only."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from csens.threads import blocks
 
 _MISSING = -2.0  # No category's code, nor the schema's UNSEEN.
 _FARTHEST = 1e6  # In standard deviations. Keeps a wild value from overflowing float32.
-# Beyond the quartiles of a column's distinct values, in ranges between them. The farthest value in
-# any fold of the bundled sets lies at under 20.
+# In interquartile ranges. The farthest value in any fold of the bundled sets lies at under 20.
 _WILD = 30
+_GAP = 2  # A wild value lies this many times as far out as the one before it.
+_SCREENING_ROWS = 500
 _BLOCK_CELLS = 2**16
 _SORTED_CELLS = 2**23
 
@@ -38,9 +40,11 @@ class Encoder:
         nominal = n_categories > 0
         numeric = np.flatnonzero(~nominal)
         numbers = codes[:, numeric] if nominal.any() else codes
-        fences = _fences(numbers)
+        low, high = extremes(numbers)
+        fences = _fences(numbers, low, high)
         if np.isfinite(fences).any():
             numbers = np.where((numbers < fences[0]) | (numbers > fences[1]), np.nan, numbers)
+            low, high = np.maximum(low, fences[0]), np.minimum(high, fences[1])
         has_gaps = np.isnan(codes).any(axis=0)
         indicators = [(column, _MISSING) for column in np.flatnonzero(has_gaps & ~nominal)]
         for column in np.flatnonzero(nominal):
@@ -50,11 +54,19 @@ class Encoder:
             indicators += [(column, _MISSING)] * int(has_gaps[column])
             indicators += [(column, code) for code in seen[commonest]]
         columns, values = np.array(indicators).reshape(-1, 2).T
-        return cls(numeric, *cls._scale(numbers), fences, columns.astype(np.int64), values.copy())
+        return cls(
+            numeric,
+            *cls._scale(numbers, low, high),
+            fences,
+            columns.astype(np.int64),
+            values.copy(),
+        )
 
     @staticmethod
-    def _scale(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return _moments(numbers)
+    def _scale(
+        numbers: np.ndarray, low: np.ndarray, high: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return _moments(numbers, low, high)
 
     @property
     def n_inputs(self) -> int:
@@ -65,12 +77,16 @@ class Encoder:
         """Of each input. All are numbers."""
         return np.zeros(self.n_inputs, int)
 
+    @cached_property
+    def _scaled_fences(self) -> tuple[np.ndarray, np.ndarray]:
+        fenced = np.flatnonzero(np.isfinite(self.fences).any(axis=0))
+        return fenced, (self.fences[:, fenced] - self.mean[fenced]) / self.deviation[fenced]
+
     def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
         """Encode [rows, columns] as [rows, n_inputs]."""
         inputs: np.ndarray = np.empty((len(codes), self.n_inputs), dtype)
         n_numeric = len(self.numeric)
-        if len(fenced := np.flatnonzero(np.isfinite(self.fences).any(axis=0))):
-            edges = (self.fences[:, fenced] - self.mean[fenced]) / self.deviation[fenced]
+        fenced, edges = self._scaled_fences
         for rows in blocks(len(codes), _BLOCK_CELLS // self.n_inputs):
             block = codes[rows]
             numbers = block if n_numeric == block.shape[1] else block[:, self.numeric]
@@ -93,12 +109,16 @@ class RobustEncoder(Encoder):
     """With the median and the interquartile range, which outliers do not move, in their place."""
 
     @staticmethod
-    def _scale(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        low, median, high = quantiles(numbers, np.array([0.25, 0.5, 0.75]))
+    def _scale(
+        numbers: np.ndarray, low: np.ndarray, high: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        lower, median, upper = quantiles(numbers, np.array([0.25, 0.5, 0.75]))
         with np.errstate(over="ignore"):
-            spread = high.astype(float) - low
+            spread = upper.astype(float) - lower
         usable = np.isfinite(spread) & (spread > 0)
-        return np.nan_to_num(median).astype(float), np.where(usable, spread, _moments(numbers)[1])
+        return np.nan_to_num(median).astype(float), np.where(
+            usable, spread, _moments(numbers, low, high)[1]
+        )
 
 
 @dataclass(frozen=True)
@@ -132,32 +152,58 @@ def quantiles(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return np.concatenate(parts).T
 
 
-def _fences(numbers: np.ndarray) -> np.ndarray:
-    """The least and greatest value that is not wild, on each side of a column that has wild ones.
+def _fences(numbers: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Each column's last value below and above which the rest are wild; infinite if none is.
 
-    Distinct values decide, so that a code such as 9999 stands out however many rows have it.
+    A wild value lies far beyond the quartiles, with a wide gap before it. The quartiles are those
+    of the distinct values, so that a code such as 9999 stands out however many rows have it.
     """
-    fences = np.repeat([[-np.inf], [np.inf]], numbers.shape[1], axis=1)
-    for columns in blocks(numbers.shape[1], _SORTED_CELLS // len(numbers)):
-        ordered = _sorted_columns(numbers[:, columns])
-        is_new = np.c_[~np.isnan(ordered[:, 0]), ordered[:, 1:] > ordered[:, :-1]]
-        distinct, counts = ordered[is_new], np.count_nonzero(is_new, axis=1)
-        varied = np.flatnonzero(counts > 2)
-        first = (counts.cumsum() - counts)[varied]
-        last, quarter = first + counts[varied] - 1, (counts[varied] // 4).clip(1)
-        least, below, low, high, above, greatest = distinct[
-            [first, first + quarter - 1, first + quarter, last - quarter, last - quarter + 1, last]
-        ].astype(float)
-        with np.errstate(over="ignore"):
-            # Three distinct values have no range between their quartiles.
-            reach = _WILD * np.maximum(high - low, np.minimum(low - below, above - high))
-            low, high = low - reach, high + reach
-        for i in np.flatnonzero((least < low) | (greatest > high)):
-            values = distinct[first[i] : last[i] + 1]
-            tame = values[(low[i] <= values) & (values <= high[i])][[0, -1]]
-            own = fences[:, columns.start + varied[i]]
-            np.copyto(own, tame, where=tame != values[[0, -1]])
+    fences = np.outer([-np.inf, np.inf], np.ones(numbers.shape[1]))
+    # Sorting every column would cost more than all the rest of the encoding.
+    sample = _sorted_columns(numbers[:: 1 + len(numbers) // _SCREENING_ROWS])
+    is_new = np.c_[~np.isnan(sample[:, 0]), sample[:, 1:] > sample[:, :-1]]
+    counts = np.count_nonzero(is_new, axis=1)
+    distinct, first, quarter = (
+        np.append(sample[is_new], np.nan),
+        counts.cumsum() - counts,
+        _quarter(counts),
+    )
+    lower, upper = distinct.take([first + quarter, first + counts - 1 - quarter], mode="clip")
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_tame = (counts > 3) & (high - low <= _WILD / 2 * (upper - lower))
+        for column in np.flatnonzero(~is_tame & (low < high)):
+            values = np.unique(numbers[:, column]).astype(float)
+            values = values[~np.isnan(values)]
+            fences[:, column] = -_upper_fence(-values[::-1]), _upper_fence(values)
     return fences
+
+
+def _upper_fence(distinct: np.ndarray) -> float:
+    quarter = _quarter(len(distinct))
+    start = distinct[min(quarter, len(distinct) - 2 - quarter)]  # Three values have no quartiles.
+    reach = distinct[-1 - quarter :] - start
+    is_wild = (reach[1:] > _WILD * reach[0]) & (reach[1:] > _GAP * reach[:-1]) & (reach[0] > 0)
+    return (
+        distinct[-1 - quarter :][is_wild.argmax()]
+        if is_wild.any() and len(distinct) > 2
+        else np.inf
+    )
+
+
+def _quarter(count: Any) -> Any:
+    return np.maximum(count // 4, 1)
+
+
+def extremes(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest known value; NaN if it has none."""
+    n_rows, n_columns = numbers.shape
+    group = 256 // max(1, n_columns)
+    if numbers.flags.c_contiguous and n_rows > 8 * group > 8 and n_columns:
+        # NumPy is slow along short rows, so several are laid side by side first.
+        wide, rest = numbers[n_rows % group :].reshape(-1, group * n_columns), numbers[:group]
+        parts = (own.reduce(wide).reshape(group, -1) for own in (np.fmin, np.fmax))
+        numbers = np.vstack([*parts, rest])
+    return np.fmin.reduce(numbers).astype(float), np.fmax.reduce(numbers).astype(float)
 
 
 def _sorted_columns(numbers: np.ndarray) -> np.ndarray:
@@ -168,9 +214,10 @@ def _sorted_columns(numbers: np.ndarray) -> np.ndarray:
     return ordered
 
 
-def _moments(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments(
+    numbers: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation over its known values."""
-    low, high = (extreme.reduce(numbers).astype(float) for extreme in (np.fmin, np.fmax))
     varies = low < high
     # On a scale of -1 to 1, squares neither overflow nor cancel.
     middle = np.nan_to_num(low / 2 + high / 2)

@@ -25,12 +25,12 @@ def read_training_data(
     """Return the table, its classes, and each row's index into them."""
     options = as_read_options(read)
     table = infer_schema(X, options)
+    classes, labels = encode_labels(y, len(table.codes))
     notes = list(table.notes)
     if table is not X:  # Whoever read it has seen its notes.
-        y = check_labels(y, len(table.codes), options, notes)
+        classes, labels = check_labels(y, classes, labels, options, notes)
         issue_warnings(notes)
-    table = CodedTable(replace(table.schema, notes=tuple(notes)), table.codes)
-    return table, *encode_labels(y, len(table.codes))
+    return CodedTable(replace(table.schema, notes=tuple(notes)), table.codes), classes, labels
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):

@@ -50,19 +50,21 @@ def read_labels(cells: Cells, is_nominal: bool, notes: list[str]) -> tuple[np.nd
     return classes[codes[labelled].astype(int)], labelled
 
 
-def check_labels(y: Any, n_rows: int, options: ReadOptions, notes: list[str]) -> np.ndarray:
-    """Return labels from Python in their own type, with stray spellings merged as a file's are."""
-    classes, codes = encode_labels(y, n_rows)
+def check_labels(
+    y: Any, classes: np.ndarray, codes: np.ndarray, options: ReadOptions, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge stray spellings in labels from Python as in a file's, and note what looks wrong."""
     name = str(getattr(y, "name", None) or "y")
     if classes.dtype.kind in "UO":
         counts = Counter(dict(zip(classes.tolist(), np.bincount(codes).tolist(), strict=True)))
-        merged = stray_spellings(counts, name, options.merge_spellings, notes)
-        classes[:] = [merged.get(label, label) for label in counts]
+        if merged := stray_spellings(counts, name, options.merge_spellings, notes):
+            classes[:] = [merged.get(label, label) for label in counts]
+            classes, codes = encode_labels(classes[codes], len(codes))
         if gaps := [label for label in counts if label.strip() in ALWAYS_MISSING + options.missing]:
             notes.append(WarningNote(f"Took {listed(gaps)} as a class. If it is none, drop it."))
     elif not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         notes += _doubts(classes, name)
-    return classes[codes]
+    return classes, codes
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 from csens.data.categories import UNSEEN, match_categories
 from csens.data.columns import Cells, Column
 from csens.data.dates import as_moments, read_dates
+from csens.data.encoding import extremes
 from csens.data.numeric import read_numbers
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.table import POSITIONAL, Table, as_table, from_array
@@ -20,7 +21,8 @@ from csens.threads import map_in_threads, thread_count
 
 _PARSERS = {"numeric": read_numbers, "date": read_dates, "nominal": match_categories}
 _ROWS_WORTH_THREADS = 10_000
-_SAMPLE_ROWS = 500
+_SAMPLE_ROWS = 200
+_LARGEST = np.finfo(float).max
 _FEWEST_ROWS_TO_COMPARE = 20
 
 
@@ -153,6 +155,8 @@ class Schema:
     def _misfits(self, codes: np.ndarray) -> list[str]:
         """Warn of the columns that are unlike those of training."""
         lowest, highest, usual_low, usual_high, gap_share = self._ranges
+        if len(codes) < _FEWEST_ROWS_TO_COMPARE and ((lowest <= codes) & (codes <= highest)).all():
+            return []  # Keeps the answer for one row quick.
         low, high = _extremes(self.columns, codes)
         is_far = (low < lowest) | (high > highest)
         sample = _sampled(codes)
@@ -184,7 +188,7 @@ class Schema:
 
     @cached_property
     def _ranges(self) -> tuple[np.ndarray, ...]:
-        """Each column's bounds for one value and for most, and its share of gaps; or NaN."""
+        """Each column's bounds for one value and for most, and its share of gaps, or NaN."""
         unknown = np.nan, np.nan
         low, high, usual_low, usual_high, gap_share = np.array([
             # New dates are expected to follow the old.
@@ -195,8 +199,9 @@ class Schema:
             span = np.where(low < high, high - low, np.nan)
             # A quantity that stays well above 0 falls far when its unit or its thousands are lost.
             fallen = np.select([low > span / 20, low >= 1000], [low / 10, low / 100], np.nan)
-            lowest = np.fmax(low - 2 * span, fallen)
-            return lowest, high + 2 * span, usual_low + 0 * span, usual_high + 0 * span, gap_share
+            lowest, highest = np.fmax(low - 2 * span, fallen), high + 2 * span
+            usual = np.where(low < high, [usual_low, usual_high], np.nan)
+        return np.fmax(lowest, -_LARGEST), np.fmin(highest, _LARGEST), *usual, gap_share
 
 
 @dataclass(frozen=True)
@@ -248,20 +253,17 @@ def with_ranges(columns: Sequence[Column], codes: np.ndarray) -> tuple[Column, .
     places = np.rint([[0.01], [0.99]] * (n_known - 1)).astype(int)
     usual = np.take_along_axis(sample, places, axis=0).T.tolist()
     gap_shares = (1 - n_known / len(sample)).tolist()
-    described = []
     for i, column in enumerate(columns):
         if column.kind == "nominal":  # For these, a single gap matters.
-            column = replace(column, gap_share=float(np.isnan(codes[:, i]).mean()))
-        elif n_known[i]:
-            column = replace(
-                column, limits=tuple(limits[i]), usual=tuple(usual[i]), gap_share=gap_shares[i]
-            )
-        described.append(column)
-    return tuple(described)
+            column.gap_share = float(np.isnan(codes[:, i]).mean())
+        elif gap_shares[i] < 1:
+            column.limits, column.usual = tuple(limits[i]), tuple(usual[i])
+            column.gap_share = gap_shares[i]
+    return tuple(columns)
 
 
 def _extremes(columns: Sequence[Column], codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = np.fmin.reduce(codes), np.fmax.reduce(codes)
+    low, high = extremes(codes)
     if np.isinf(low).any() or np.isinf(high).any():
         row, i = np.argwhere(np.isinf(codes))[0]
         raise InputError(f"Column {columns[i].name!r} has an infinite value at position {row}.")

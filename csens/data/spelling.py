@@ -34,23 +34,23 @@ _INVISIBLE = re.compile(f"[{_ZERO_WIDTH}]")
 # The apostrophe that keeps a spreadsheet from running text as a formula, unless it is a quote.
 _FORMULA_GUARD = re.compile(f"^'(?=[{re.escape(FORMULA_STARTS)}].*(?<!')$)")
 _DECIMAL = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?", re.ASCII)
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_FLOATS = float, np.floating
+_FRACTIONAL = *_FLOATS, Decimal
 
 
 def category_name(value: Any) -> str:
     """Spell a value so that 3, 3.0 and "3" agree: one missing value turns ints into floats."""
-    is_whole = isinstance(value, float | np.floating) and value.is_integer()
+    is_whole = isinstance(value, _FLOATS) and value.is_integer()
     return str(int(value) if is_whole else value)
 
 
 def as_text(value: Any) -> str:
     """Spell a stored value so that it reads back the same, whatever the text beside it is like."""
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if not isinstance(value, float | np.floating | Decimal):
-        return str(value)
+    if not isinstance(value, _FRACTIONAL):
+        return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     text = category_name(value) if value == value else ""
-    return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text  # 1.2340 is no thousand.
+    is_like_thousands = text[-4:-3] == "." and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
+    return f"{text}0" if is_like_thousands else text
 
 
 def tidy(text: str) -> str:

@@ -80,7 +80,11 @@ def _inspect(path: Path, sheet: str) -> str | None:
         entry = next(entry for entry in sheets if entry.get("name") == sheet)
         target = next(targets[link] for key, link in entry.items() if key.endswith("}id"))
         xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
-    if cells := _FILLED_CELL.findall(xml):
+    last_row = re.match(rb'<row r="(\d+)', xml[xml.rfind(b"<row ") :])
+    is_compact = last_row and 10 * int(last_row[1]) < xml.count(
+        b"</c>"
+    )  # Spares listing its cells.
+    if cells := (not is_compact or re.search(rb'r="[A-Z]{3}', xml)) and _FILLED_CELL.findall(xml):
         letters = max({letters for letters, _ in cells}, key=lambda own: (len(own), own))
         width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
         height = int(cells[-1][1])
