@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 
 _LONGEST_QUOTE = 60
+_LIBRARIES = "csens.", "contextlib", "sklearn."
 
 
 class InputError(ValueError):
@@ -30,7 +31,7 @@ def issue_warnings(notes: Iterable[str]) -> None:
     for note in notes:
         if isinstance(note, WarningNote):
             frame, level = inspect.currentframe(), 1
-            while frame and frame.f_globals.get("__name__", "").startswith("csens."):
+            while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
                 frame, level = frame.f_back, level + 1
             warnings.warn(str(note), InputWarning, stacklevel=level)
 

@@ -40,7 +40,7 @@ def learn_categories(cells: Cells, column: Column, notes: list[str]) -> tuple[np
     for name, count in zip(names, cells.counts.tolist(), strict=True):
         counts[name] += count
     del counts[""]
-    merged = stray_spellings(counts, cells.name, cells.options.merge_spellings, notes)
+    merged = _stray_spellings(counts, cells.name, cells.options.merge_spellings, notes)
     categories = sorted(counts.keys() - merged.keys(), key=_sorting_key)
     codes = {name: code for code, name in enumerate(categories)}
     singletons = sum(counts[name] == 1 for name in categories) / max(counts.total(), 1)
@@ -53,7 +53,7 @@ def learn_categories(cells: Cells, column: Column, notes: list[str]) -> tuple[np
     return cells.spread([codes.get(merged.get(name, name), np.nan) for name in names]), column
 
 
-def stray_spellings(
+def _stray_spellings(
     counts: Counter[str], column: str, merge: bool | None, notes: list[str]
 ) -> dict[str, str]:
     """Return the usual spelling of each one that is a slip."""

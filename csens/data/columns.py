@@ -31,6 +31,7 @@ class Column:
     """Sorted, so that a model does not depend on the order in which a table lists them."""
     declared_order: tuple[int, ...] = ()
     decimal: str | None = None
+    thousands: str | None = None
     unit: str | None = None
     """A currency sign, "%", "s" for times and durations, or "" for bare numbers."""
     date_order: str | None = None
@@ -64,7 +65,7 @@ class Cells:
 
     def __init__(self, table: Table, position: int, options: ReadOptions) -> None:
         self.table, self.name, self.options = table, table.names[position], options
-        self.values = _in_pandas_types(table.columns[position])
+        self.values = in_pandas_types(table.columns[position])
         dtype = self.values.dtype
         if dtype.kind == "c":
             raise InputError(f"Complex data not supported, found in column {self.name!r}.")
@@ -137,12 +138,13 @@ def matching(texts: pa.Array, pattern: str) -> np.ndarray:
     return np.array(pc.match_substring_regex(texts, pattern).fill_null(False))
 
 
-def _in_pandas_types(values: pd.Series) -> pd.Series:
+def in_pandas_types(values: pd.Series) -> pd.Series:
     """Unwrap what pandas holds without knowing its type."""
     if isinstance(values.dtype, pd.ArrowDtype):
         kind = values.dtype.pyarrow_dtype
         if pa.types.is_dictionary(kind):  # A dictionary may be shared with other columns.
             return pa.array(values).to_pandas().cat.remove_unused_categories()
-        if isinstance(kind, pa.BaseExtensionType) or pa.types.is_string_view(kind):
+        is_foreign = pa.types.is_string_view(kind) or pa.types.is_run_end_encoded(kind)
+        if is_foreign or isinstance(kind, pa.BaseExtensionType):
             return pa.array(values).to_pandas()
     return values.infer_objects() if values.dtype == object else values

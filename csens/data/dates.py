@@ -20,6 +20,14 @@ _DATE = (
 )
 _YEAR_AND_MONTH = r"^(19|20)\d\d-(0[1-9]|1[0-2])$"
 _ISO = rf"^\d{{4}}-\d\d-\d\d|{_YEAR_AND_MONTH}|^(19|20)\d{{6}}$"
+_NAMED_MONTH = f"((?:{'|'.join(_MONTHS)})[a-z]*)"
+_RESPELLINGS = {
+    r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +": "",
+    rf"(?i)^(\d\d?){_NAMED_MONTH}(\d+)": r"\1 \2 \3",
+    rf"(?i)^{_NAMED_MONTH}[- ](\d{{4}})$": r"1 \1 \2",
+    r"^(0[1-9]|1[0-2])/((?:19|20)\d\d)$": r"\2-\1",
+    r"^((?:19|20)\d\d)/(0[1-9]|1[0-2])$": r"\1-\2",
+}
 _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 _YEARS_AHEAD = 5
 
@@ -32,8 +40,8 @@ def is_meant_as_dates(cells: Cells) -> bool:
     forms: tuple = DATE_ORDERS  # A wrong read.date_format is an error, not a column of categories.
     if cells.options.date_format not in (None, *DATE_ORDERS):
         forms = (cells.options.date_format,)
-    elif cells.share(matching(cells.texts, _DATE)) <= 0.5:
-        return cells.share(matching(cells.texts, _YEAR_AND_MONTH)) == 1
+    elif cells.share(matching(texts := _respelt(cells.texts), _DATE)) <= 0.5:
+        return cells.share(matching(texts, _YEAR_AND_MONTH)) == 1
     return any(cells.share(~np.isnat(_read(cells.texts, form)[0])) > 0.5 for form in forms)
 
 
@@ -105,6 +113,7 @@ def _years(moments: np.ndarray) -> np.ndarray:
 
 def _read(texts: pa.Array, form: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the texts' moments under an order or a format, and which have two-digit years."""
+    texts = _respelt(texts) if form in DATE_ORDERS else texts
     iso = _to_moments(pc.if_else(matching(texts, _ISO), texts, None), "ISO8601")
     if form in DATE_ORDERS:
         if not np.isnat(iso).any():
@@ -113,6 +122,13 @@ def _read(texts: pa.Array, form: str) -> tuple[np.ndarray, np.ndarray]:
     else:
         moments, is_short = _to_moments(texts, form), np.full(len(iso), "%y" in form)
     return np.where(np.isnat(moments), iso, moments), is_short & ~np.isnat(moments)
+
+
+def _respelt(texts: pa.Array) -> pa.Array:
+    """Drop a weekday, and spell 05Jan2020, Jan 2020 and 01/2020 in the common ways."""
+    for pattern, replacement in _RESPELLINGS.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
 
 
 def _in_order(texts: pa.Array, order: str) -> tuple[np.ndarray, np.ndarray]:

@@ -6,23 +6,26 @@ import numpy as np
 from pyarrow import compute as pc
 
 from csens.data.columns import Cells, matching
-from csens.data.numeric import is_whole
 
-_PEOPLE = "patient|subject|participant|respondent|person|customer|client|user|member|employee"
-_PEOPLE += "|student|account|household"
+_SUBJECTS = "patient|subject|participant|respondent|person|customer|client|user|member|employee"
+_SUBJECTS += "|student|household|animal"
 _RECORDS = "record|case|sample|specimen|serial|accession|order|invoice|ticket|booking|encounter"
-_RECORDS += "|transaction|application|entry|obs|row"
+_RECORDS += "|account|transaction|application|entry|obs|row"
 _NUMBER = "number|num|nbr|nr|no|nº|n°|key|ref|#"
 _IDENTIFIER = re.compile(
-    r"(.* )?(id|uuid|guid|mrn|ssn)|id .*|idx|index( level \d+)?|row ?names?|row|#|unnamed \d+"
-    rf"|{_PEOPLE}|(.* )?({_PEOPLE}|{_RECORDS}|claim|policy|loan) ?(id|{_NUMBER})"
+    r"(.* )?(id|identifier|uuid|guid|mrn|ssn)|id\d*( .*)?|idx|index( level \d+)?|row ?names?|row|#"
+    rf"|unnamed \d+|{_SUBJECTS}|(.* )?({_SUBJECTS}|{_RECORDS}|claim|policy|loan|id) ?(id|{_NUMBER})"
+    "|(p|pat|cust|emp|u?subj)id"
 )
-_IDENTIFIER_IF_UNIQUE = re.compile(rf"(.* )?({_NUMBER}|code|barcode|reference|phone)|{_RECORDS}")
+_IDENTIFIER_IF_UNIQUE = re.compile(
+    rf"(.* )?({_NUMBER}|code|barcode|reference|phone)|{_RECORDS}|pk|seqn?"
+    r"|\w*(?<!ac|pa|lu|ip|qu|gr|ro|al|ol)(?<!^b)id"  # But not acid, paid, fluid, valid, …
+)
 _MEASUREMENT = re.compile(
     r"\b(age|year|month|week|day|hour|minute|second|date|time|timestamp|duration|price|cost|amount"
     "|income|salary|wage|revenue|sale|balance|value|total|count|population|score|level|rate|dose"
     "|weight|mass|height|length|width|depth|size|area|volume|distance|mileage|altitude|elevation"
-    r"|speed|temperature|pressure|frequency|wavelength|usd|eur|kg|mg|km|cm|mm|ms|hz)s?\b"
+    r"|glucose|cholesterol|calorie|platelet|reynolds|follower|view|odometer|speed|temperature|pressure|frequency|wavelength|usd|eur|kg|mg|km|cm|mm|ms|hz)s?\b"
 )
 _UNIQUE_SHARE = 0.9  # Real lists of names and numbers repeat a few.
 # With fewer rows than these, a real feature is often unique, or sorted, by chance.
@@ -37,6 +40,11 @@ _WORDS_IN_FREE_TEXT = 4
 
 def is_named_as_measurement(name: str) -> bool:
     return _MEASUREMENT.search(_words(name)) is not None
+
+
+def is_named_id(name: str) -> bool:
+    """Whether even numbers with fractions, such as 12.3, would be identifiers."""
+    return _words(name).rpartition(" ")[2] == "id"
 
 
 def is_free_text(cells: Cells) -> bool:
@@ -56,28 +64,28 @@ def is_text_identifier(cells: Cells, by_name_only: bool = False) -> bool:
 
 
 def is_numeric_identifier(cells: Cells, numbers: np.ndarray) -> bool:
-    if not is_whole(numbers):
-        return False
     name, numbers = _words(cells.name), numbers[~np.isnan(numbers)]
     count = len(numbers)
     if _IDENTIFIER.fullmatch(name):
         return cells.measured.sum() >= min(_UNIQUE_SHARE * count, _MANY_IDS)
-    if _IDENTIFIER_IF_UNIQUE.fullmatch(name) and is_text_identifier(cells):
-        return True
     if count >= _ROWS_FOR_COUNTING and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
         return True
     if count < _ROWS_FOR_UNIQUE or numbers.min() < 0 or is_named_as_measurement(cells.name):
         return False
+    if _IDENTIFIER_IF_UNIQUE.fullmatch(name) and is_text_identifier(cells):
+        return True
     shortest, longest = (len(f"{end:.0f}") for end in (numbers.min(), numbers.max()))
     n_digits = longest if shortest == longest else 0
     if numbers.max() > 2**53:  # Floats no longer tell such numbers apart.
         return n_digits > 0 and is_text_identifier(cells)
-    if not all(len(np.unique(part)) == len(part) for part in (numbers[:200], numbers)):
+    if any(len(np.unique(part)) < 0.97 * len(part) for part in (numbers[:200], numbers)):
         return False
-    steps = np.diff(np.sort(numbers)).astype(np.int64)
+    steps = np.diff(np.unique(numbers)).astype(np.int64)
     steps //= np.gcd.reduce(steps)
-    is_counter = (steps == 1).mean() >= 0.75  # Perhaps after sorting the rows or deleting a few.
-    never_ties = n_digits >= 4 and count / np.median(steps) >= _CROWDED
+    usual_step = np.median(steps)
+    # A counter, perhaps after sorting the rows or setting some aside.
+    is_counter = (steps == 1).mean() >= 0.75 or (usual_step <= 2 and count >= 2 * _CROWDED)
+    never_ties = n_digits >= 4 and len(steps) == count - 1 and count / usual_step >= _CROWDED
     return bool(is_counter or never_ties or (n_digits >= 6 and is_strictly_sorted(numbers)))
 
 

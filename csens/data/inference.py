@@ -6,7 +6,7 @@ import numpy as np
 
 from csens.data import identifiers, numeric
 from csens.data.categories import learn_categories
-from csens.data.columns import Cells, Column, Kind
+from csens.data.columns import Cells, Column, Kind, matching
 from csens.data.dates import AmbiguousDatesError, is_meant_as_dates, read_dates
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.schema import CodedTable, Schema, read_columns, with_ranges
@@ -14,6 +14,7 @@ from csens.data.table import UNNAMED, as_table, from_array, name_key
 from csens.errors import InputError, WarningNote, listed
 
 _PARSERS = {"numeric": numeric.read_numbers, "date": read_dates, "nominal": learn_categories}
+_MANY_CATEGORIES = 20
 _IDENTIFIES = "which only identifies its rows; read.keep keeps it."
 
 
@@ -82,7 +83,9 @@ def _read_column(
     codes, column = parsed
     if not is_kept and np.isnan(codes).all():
         raise _NoFeatureError("which has no values.")
-    if column.unit != "" or not numeric.is_whole(codes):
+    if column.unit != "" or not (numeric.is_whole(codes) or identifiers.is_named_id(cells.name)):
+        if cells.declared and column.unit == "" and numeric.looks_like_thousands(codes):
+            notes.append(numeric.thousands_warning(cells))
         return parsed
     if not is_kept and identifiers.is_numeric_identifier(cells, codes):
         raise _NoFeatureError(_IDENTIFIES)
@@ -111,4 +114,7 @@ def _kind_of_text(cells: Cells, is_kept: bool, notes: list[str]) -> Kind:
         notes.append(
             WarningNote(f"Read {cells.name!r} as categories, since it has {listed(codes, 3)}.")
         )
+    elif matching(cells.texts, r"\d").sum() > _MANY_CATEGORIES:
+        examples = listed(cells.texts.drop_null().to_pylist(), 3)
+        notes.append(f"Read {cells.name!r} as categories, not as numbers or dates: {examples}.")
     return "nominal"

@@ -1,7 +1,6 @@
 """Checking what comes with a table's rows: labels and weights."""
 
 import re
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,13 @@ from pandas.api import types as dtypes
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from csens.data.categories import BOOLEANS, learn_categories, stray_spellings
+from csens.data.categories import BOOLEANS, learn_categories
 from csens.data.columns import Cells, Column
 from csens.data.identifiers import is_named_as_measurement
 from csens.data.numeric import is_figure
 from csens.data.options import ReadOptions
-from csens.data.spelling import ALWAYS_MISSING, MISSING_MEASUREMENT
+from csens.data.spelling import MISSING_MEASUREMENT
+from csens.data.table import Table
 from csens.errors import InputError, WarningNote, counted, listed, quoted
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)  # Not 007 or +1, which would lose a sign.
@@ -56,12 +56,19 @@ def check_labels(
     """Merge stray spellings in labels from Python as in a file's, and note what looks wrong."""
     name = str(getattr(y, "name", None) or "y")
     if classes.dtype.kind in "UO":
-        counts = Counter(dict(zip(classes.tolist(), np.bincount(codes).tolist(), strict=True)))
-        if merged := stray_spellings(counts, name, options.merge_spellings, notes):
-            classes[:] = [merged.get(label, label) for label in counts]
-            classes, codes = encode_labels(classes[codes], len(codes))
-        if gaps := [label for label in counts if label.strip() in ALWAYS_MISSING + options.missing]:
+        column = pd.Categorical.from_codes(codes, classes.astype(object))
+        cells = Cells(Table(pd.DataFrame({name: column}), True), 0, options)
+        learnt, _ = learn_categories(cells, Column(name, "nominal"), notes)
+        if problem := len(classes) > _MANY_CLASSES and _why_not_classes(cells):
+            notes.append(WarningNote(f"{name!r} does not look like a class, as {problem}."))
+        meaning = np.empty(len(classes))
+        meaning[codes] = learnt
+        if gaps := classes[np.isnan(meaning)].tolist():
             notes.append(WarningNote(f"Took {listed(gaps)} as a class. If it is none, drop it."))
+        if len(np.unique(meaning, equal_nan=False)) < len(classes):  # The usual spelling stays.
+            usual = pd.Series(cells.counts).groupby(meaning).transform("idxmax")
+            usual = np.where(np.isnan(meaning), np.arange(len(classes)), usual).astype(int)
+            return encode_labels(classes[usual[codes]], len(codes))
     elif not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         notes += _doubts(classes, name)
     return classes, codes

@@ -12,14 +12,16 @@ from csens.data.columns import MARKERS, Cells, Column, matching, without
 from csens.data.spelling import NUMBER, OTHER_MARK, UNIT, by_value
 from csens.errors import WarningNote
 
-_CLOCK = r"^((?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d)(:(?P<s>\d\d(\.\d+)?))?$"
+_CLOCK = r"^((?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d)(:(?P<s>\d\d(\.\d+)?))?"
+_CLOCK += " ?(?P<half>[AaPp][Mm])?$"
 # Meant as a quantity, whether or not it parses: <0.5, (12.30), 70 kg.
-_QUANTITY = r"^[-+('<>=≤≥~$€£¥ ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\D{0,8}$"
-_CODE = r"^(\p{Lu}.*\d|\d+\p{Lu}|\d+[-/]\d)"
+_QUANTITY = r"^[-+('<>=≤≥~$€£¥ ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\D{0,12}$"
+_CODE = r"^(\p{Lu}.*\d|\d+-?\p{Lu}|\d+[-/]\d|\d+\.\d+\.\d|\+\d+ \d)"
 _FIGURE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+|T[\d\W]+Z?)?")
 
 # Scales such as 2, 3, 4, "5more" have few values, and their words are common.
 _LARGEST_SCALE = 10
+_LARGEST_LABELLED_SCALE = 30  # Such as chromosomes, or "< 1 year" to "10+ years".
 _TYPO_SHARE = 0.05
 _FEWEST_CODES = 5
 
@@ -35,13 +37,20 @@ def is_meant_as_numbers(cells: Cells) -> bool:
         return True
     texts, _ = _without_unit(cells.texts)
     is_number = matching(texts, NUMBER["."]) | matching(texts, NUMBER[","])
-    if len(codes_among_numbers(cells)) >= _FEWEST_CODES:
+    if (matching(texts, _CODE) & ~is_number).sum() >= _FEWEST_CODES:
         return False
-    is_quantity = matching(texts, _QUANTITY)
-    if is_quantity.sum() > _LARGEST_SCALE:
-        return cells.share(is_quantity) >= 0.5 or is_number.sum() > len(texts) / 2
-    words = cells.counts[cells.measured & ~is_number].sum()
-    return cells.share(is_number) > 0.5 and words <= max(1, _TYPO_SHARE * cells.counts.sum())
+    is_quantity, words = matching(texts, _QUANTITY), cells.counts[cells.measured & ~is_number]
+    if is_quantity.sum() <= _LARGEST_SCALE:
+        are_typos = (words == 1).all() and len(words) <= max(1, _TYPO_SHARE * cells.counts.sum())
+        return cells.share(is_number) > 0.5 and bool(are_typos)
+    if is_quantity.sum() <= _LARGEST_LABELLED_SCALE and len(words) and np.median(words) > 1:
+        forms = pc.unique(pc.replace_substring_regex(texts.filter(cells.measured), r"\d+", ""))
+        is_letter = matching(texts, r"^\p{Lu}{1,2}$")
+        if (len(forms) > 2 and not is_number.any()) or (is_number | is_letter)[
+            cells.measured
+        ].all():
+            return False
+    return cells.share(is_quantity) >= 0.5 or is_number.sum() > len(texts) / 2
 
 
 def codes_among_numbers(cells: Cells) -> list[str]:
@@ -66,9 +75,34 @@ def is_whole(numbers: np.ndarray) -> bool:
     return not any((part > np.floor(part)).any() for part in (numbers[:100], numbers))
 
 
+def looks_like_thousands(numbers: np.ndarray) -> bool:
+    """Whether numbers such as 1.104 stand beside whole ones such as 996."""
+    head = numbers[:1000]
+    whole, thousandths = head[head == np.floor(head)], 1000 * head[head > np.floor(head)]
+    if min(len(whole), len(thousandths)) < 3 or (thousandths < 1000).any():
+        return False
+    has_three_places = np.allclose(thousandths, thousandths.round(), 0, 1e-4)
+    is_far_below = np.median(whole) > max(100, np.median(thousandths) / 100)
+    return bool(
+        has_three_places
+        and (thousandths.round() % 10).any()
+        and is_far_below
+        and head[head >= 1000].size == 0
+    )
+
+
+def thousands_warning(cells: Cells) -> str:
+    return WarningNote(
+        f"{cells.name!r} seems to hold thousands that were read as decimals, such as 1.250 for "
+        "1250. If pandas read it, give it thousands='.' and decimal=','."
+    )
+
+
 def read_numbers(cells: Cells, column: Column, notes: list[str]) -> tuple[np.ndarray, Column]:
     """Return floats and how they were written, or name the first cell that is not a number."""
     numbers, written = plain_numbers(cells, column) or _spelt_numbers(cells, column)
+    if cells.declared and column.thousands == "." and np.fmax.reduce(abs(numbers)) < 1000:
+        notes += [] if is_whole(numbers) else [thousands_warning(cells)]
     if column.unit not in (None, written.unit) and np.nan_to_num(numbers).any():
         _reconcile_units(cells, numbers, column, str(written.unit), notes)
     return numbers, written
@@ -95,6 +129,8 @@ def plain_numbers(cells: Cells, column: Column) -> tuple[np.ndarray, Column] | N
             numbers = np.asarray(texts.cast(pa.float64()))
         except pa.ArrowInvalid:
             return None
+        if not marks and looks_like_thousands(numbers):
+            return None
         mark = "." if is_point and not is_whole(numbers) else mark
     else:
         return None
@@ -108,7 +144,7 @@ def _spelt_numbers(cells: Cells, column: Column) -> tuple[np.ndarray, Column]:
         return cells.spread(seconds), replace(column, unit="s")
     texts, unit = _without_unit(cells.texts)
     readings = {mark: _parse(texts, mark) for mark in NUMBER}
-    mark = _choose_mark(cells, readings, column)
+    mark = _choose_mark(cells, readings, column, unit)
     numbers = readings[mark or "."]
     for word, value in (("false", 0), ("true", 1)):
         numbers[matching(texts, f"(?i)^{word}$")] = value
@@ -123,7 +159,9 @@ def _spelt_numbers(cells: Cells, column: Column) -> tuple[np.ndarray, Column]:
         if (bare := (np.abs(numbers) > 0) & ~matching(cells.texts, "[%％]$")).any():
             cells.refuse(bare, "has no % sign, and other cells have. Write them all one way.")
         numbers /= 100  # As a spreadsheet stores them.
-    return cells.spread(numbers), replace(column, decimal=mark, unit=unit)
+    other = OTHER_MARK[mark or "."]
+    thousands = other if matching(texts, rf"\d[{other}]\d").any() else None
+    return cells.spread(numbers), replace(column, decimal=mark, thousands=thousands, unit=unit)
 
 
 def _unmarked(numbers: np.ndarray, cells: Cells) -> np.ndarray:
@@ -140,8 +178,10 @@ def _seconds(cells: Cells) -> np.ndarray | None:
     is_clock, has_seconds = (matching(cells.texts, form) for form in (_CLOCK, ":.*:"))
     if cells.share(is_clock) < 1 or 0 < cells.share(has_seconds) < 1:
         return None
-    parts = pd.Series(cells.texts.to_pylist(), dtype=object).str.extract(_CLOCK)[list("dhms")]
-    return np.where(is_clock, parts.astype(float).fillna(0) @ [86_400, 3600, 60, 1], np.nan)
+    parts = pd.Series(cells.texts.to_pylist(), dtype=object).str.extract(_CLOCK)
+    seconds = parts[list("dhms")].astype(float).fillna(0) @ [86_400, 3600, 60, 1]
+    seconds = seconds.mask(parts["half"].notna(), seconds % 43_200)
+    return np.where(is_clock, seconds + 43_200 * matching(cells.texts, "[Pp][Mm]$"), np.nan)
 
 
 def _without_unit(texts: pa.Array) -> tuple[pa.Array, str]:
@@ -166,7 +206,9 @@ def _likely_marks(cells: Cells, column: Column) -> set[str]:
     return {mark for mark in (column.decimal, cells.table.decimal) if mark}
 
 
-def _choose_mark(cells: Cells, readings: dict[str, np.ndarray], column: Column) -> str | None:
+def _choose_mark(
+    cells: Cells, readings: dict[str, np.ndarray], column: Column, unit: str
+) -> str | None:
     if cells.options.decimal and cells.table.separator:  # Elsewhere, stored numbers have points.
         return cells.options.decimal
     point, comma = (cells.counts[~np.isnan(readings[mark])].sum() for mark in ".,")
@@ -183,7 +225,8 @@ def _choose_mark(cells: Cells, readings: dict[str, np.ndarray], column: Column) 
     stored = cells.table.frame.head(100).select_dtypes("number", exclude="timedelta")
     has_points = not is_whole(stored.to_numpy(float, na_value=np.nan))
     has_commas = (ambiguous & matching(cells.texts, ",")).any() or cells.table.separator == ";"
-    if marks or (has_commas and not has_points):
+    is_doubtful = has_commas and not has_points and unit not in ("$", "£")
+    if marks or is_doubtful or looks_like_thousands(cells.spread(readings["."])):
         problem = "may be a decimal or thousands. Set read.decimal to point or comma."
         cells.refuse(ambiguous, problem)
     return "."
@@ -194,6 +237,8 @@ def _reconcile_units(
 ) -> None:
     """Refuse a unit other than training's, unless the numbers can only mean the same."""
     units = {unit, column.unit}
+    if (unit, column.unit) == ("", "s"):
+        notes.append(WarningNote(f"{cells.name!r} held times; took its numbers as seconds."))
     if "" in units and "%" not in units and unit != "s":
         return
     trained = f"in {column.unit}" if column.unit else "without a unit"

@@ -173,7 +173,11 @@ class Schema:
                 f"{first.span((low[i], high[i]))} here, and {first.span(first.limits)} in training."
             )
         if n_gaps.any():
-            is_empty = (n_gaps > len(sample) * (1 + gap_share) / 2) & (gap_share**n_gaps < 0.01)
+            is_empty = (
+                (n_gaps > len(sample) * (1 + gap_share) / 2)
+                & (gap_share**n_gaps < 0.01)
+                & (gap_share < 0.5)
+            )
             if is_empty.any():
                 share = f"{(n_gaps / len(sample))[is_empty].min():.0%} of the rows"
                 notes.append(f"{self._listed(is_empty)}: empty in {share}, unlike in training.")
@@ -184,7 +188,10 @@ class Schema:
 
     @cached_property
     def _takes_plain_numbers(self) -> bool:
-        return all(column.kind == "numeric" and column.unit != "%" for column in self.columns)
+        return all(
+            column.kind == "numeric" and column.unit not in ("%", "s") and column.thousands != "."
+            for column in self.columns
+        )
 
     @cached_property
     def _ranges(self) -> tuple[np.ndarray, ...]:
@@ -198,7 +205,7 @@ class Schema:
         with np.errstate(over="ignore", invalid="ignore"):
             span = np.where(low < high, high - low, np.nan)
             # A quantity that stays well above 0 falls far when its unit or its thousands are lost.
-            fallen = np.select([low > span / 20, low >= 1000], [low / 10, low / 100], np.nan)
+            fallen = np.select([low > span / 5, low >= 1000], [low / 10, low / 100], np.nan)
             lowest, highest = np.fmax(low - 2 * span, fallen), high + 2 * span
             usual = np.where(low < high, [usual_low, usual_high], np.nan)
         return np.fmax(lowest, -_LARGEST), np.fmin(highest, _LARGEST), *usual, gap_share

@@ -28,7 +28,7 @@ NUMBER = {
     for mark, other in OTHER_MARK.items()
 }
 """A number's pattern under each decimal mark."""
-UNIT = " ?(?P<unit>[$€£¥]|%$) ?"
+UNIT = r" ?(?P<unit>[A-Z]{0,2}\p{Sc}|\b(?:USD|EUR|GBP|JPY|CHF|CNY|INR|CAD|AUD|BRL|MXN)\b|%$) ?"
 
 _INVISIBLE = re.compile(f"[{_ZERO_WIDTH}]")
 # The apostrophe that keeps a spreadsheet from running text as a formula, unless it is a quote.

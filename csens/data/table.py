@@ -130,7 +130,12 @@ def as_table(X: Any) -> np.ndarray | Table:
     if isinstance(X, Table):
         return X
     if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
-        X = from_arrow(X.to_arrow() if hasattr(X, "to_arrow") else pa.table(X))
+        try:
+            X = from_arrow(X.to_arrow() if hasattr(X, "to_arrow") else pa.table(X))
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise InputError(
+                f"A {type(X).__name__} is not a table that Arrow takes: {error}"
+            ) from None
     elif isinstance(X, np.ndarray) and X.dtype.names:
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):

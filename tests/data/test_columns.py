@@ -313,3 +313,52 @@ def test_two_digit_years_stay_together_and_are_named(beside):
     dataset = beside("born", [f"31/12/{year % 100:02d}" for year in range(1940, 2001)])
     assert dataset.features["born"].dt.year.tolist() == list(range(1940, 2001))
     assert "as 1940 to 2000" in dataset.notes[0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_counter_is_found_in_a_random_part_of_the_rows(beside, seed):
+    part = np.random.default_rng(seed).permutation(200)[:120] + 1
+    assert list(beside("n", [*part, part[0]]).features) == ["y"]
+
+
+@pytest.mark.parametrize("name", ["PID", "subjid", "IDNumber", "Patient Identifier", "SEQN", "eid"])
+def test_run_together_names_of_identifiers(beside, name):
+    assert list(beside(name, SPARSE).features) == ["y"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "numbers"),
+    [
+        (["₹250", "₹1,000.5"], [250, 1000.5]),
+        (["USD 250", "USD 3"], [250, 3]),
+        (["$66,873", "$7,000"], [66_873, 7000]),
+        (["08:30 AM", "12:15 AM", "1:00 pm"], [30_600, 900, 46_800]),
+    ],
+)
+def test_other_currencies_and_clocks(column, texts, numbers):
+    assert column(texts * 2).tolist() == numbers * 2
+
+
+@pytest.mark.parametrize("form", ["%d%b%Y", "%b %Y", "%m/%Y", "%Y/%m", "%a, %d %b %Y"])
+def test_other_forms_of_dates(column, form):
+    months = pd.date_range("2020-01-01", periods=14, freq="MS")
+    assert column(months.strftime(form)).tolist() == months.tolist()
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [*map(str, range(1, 23)), "X", "Y"],
+        ["< 1 year", "1 year", *(f"{i} years" for i in range(2, 10)), "10+ years"],
+        [f"{year}{letter}" for year in range(1, 7) for letter in "ABC"],
+        ["0", "1", "2"] * 20 + ["3+"],
+    ],
+)
+def test_scales_with_repeated_words_are_categories(column, levels):
+    assert column(levels * 3).tolist() == levels * 3
+
+
+@pytest.mark.parametrize("form", ["{}", "{} €"])
+def test_thousands_beside_hundreds_are_not_taken_for_decimals(column, refusal, form):
+    texts = [form.format(f"{rent:,}".replace(",", ".")) for rent in range(701, 1500, 53)]
+    assert "may be a decimal or thousands" in refusal(column, texts)

@@ -222,3 +222,8 @@ def test_bad_tables_name_their_cause(X, y, cause):
 def test_an_unknown_override_is_named():
     with pytest.raises(InputError, match=r"read must be .*nominal.*'nominl'"):
         quick(read={"nominl": "x"}).fit(*blobs())
+
+
+def test_labels_that_differ_only_invisibly_are_one_class():
+    y = ["hi", "hi ", "hi", "lo", "lo ", "lo "] * 10
+    assert quick().fit(blobs()[0], y).classes_.tolist() == ["hi", "lo "]

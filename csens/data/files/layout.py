@@ -25,7 +25,7 @@ _MARKERS = frozenset(ALWAYS_MISSING + MISSING_MEASUREMENT)
 _HEADERLESS_SUFFIXES = (".data", ".dat", ".test")
 _SAMPLE_ROWS = 60
 _BATCH_ROWS = 10_000
-_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_TOTALS = re.compile(r"(grand )?(sub)?totals?:?|(sum|average|mean|median|count):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ def find_table(
     if start:
         notes.append(f"Skipped {counted(start, 'row')} above the header; read.skip sets how many.")
     notes += _exclude_footer(grid, included, len(_used_columns(sample[start:])))
-    notes += _exclude_totals(grid, included)
+    while totals := _exclude_totals(grid, included):
+        notes += totals
     width = _check_widths(path.name, grid, included, len(schema.columns) if schema else 0)
     names = {i: f"{POSITIONAL}{i + 1}" for i in range(width)}
     if has_header:
@@ -180,7 +181,7 @@ def _is_header(rows: Rows, categories: set[str], expected: bool) -> bool | None:
         return None  # Too few names for a header: probably a title.
     if not figures:
         is_unclear = not (above_figures or recurring) and novel < len(first)
-        return expected if is_unclear else unlike > recurring
+        return expected if is_unclear else unlike + (expected and unlike > 1) > recurring
     if above_figures and unlike > len(figures) + recurring:
         return True
     if recurring or not expected:
@@ -224,9 +225,10 @@ def _exclude_footer(grid: Grid, included: np.ndarray, width: int) -> list[str]:
         cells = list(filter(None, row))
         if is_figure(cells[0]) or len(cells) > max(1, min(width - 1, (width + 1) // 2)):
             break
-        if grid.rows_equal_to([cells[0]], row.index(cells[0])).sum() > 1:
-            break  # Other rows have this value too.
-        if not included[i - 1] or (len(cells) == 1 and " " in cells[0]) or ":" in cells[0]:
+        is_value = grid.rows_equal_to([cells[0]], row.index(cells[0])).sum() > 1
+        if is_value or (any(map(is_figure, cells[1:])) and not cells[0].endswith(":")):
+            break
+        if not included[i - 1] or (len(cells) == 1 and " " in cells[0]) or cells[0].endswith(":"):
             start = i
     rows = grid.rows[start:][included[start:]].tolist()
     included[start:] = False

@@ -1,5 +1,7 @@
 """Reading a labelled file to train on, and a file of new rows for a model."""
 
+import contextlib
+import datetime
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from csens.data import bundled
-from csens.data.columns import Cells, Column, matching
+from csens.data.columns import Cells, Column, in_pandas_types, matching
 from csens.data.files.formats import read_table
 from csens.data.inference import infer_schema, is_remark
 from csens.data.labels import read_labels
@@ -15,10 +17,10 @@ from csens.data.numeric import read_numbers
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.schema import CodedTable, Schema
 from csens.data.table import Table
-from csens.errors import InputError, counted, listed
+from csens.errors import InputError, WarningNote, counted, listed
 
-# What a sheet's numbers cannot hold: a leading zero or plus, a unit, a time, 16 digits.
-_NO_SHEET_NUMBER = r"^(0\d|\+)|[^-−\d.,'’eE\pZ]|(\d[.,]?){16}"
+# What a sheet's numbers would lose: a leading zero or plus, letters, a unit, a time, 16 digits.
+_NO_SHEET_NUMBER = r"^(0\d|\+)|[^-−\d.,'’e\pZ]|(\d[.,]?){16}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,18 +55,19 @@ class Cases(CodedTable):
     def cells(self, for_sheet: bool = False) -> pd.DataFrame:
         """All the file's columns as the user wrote them. A sheet gets numbers as numbers."""
         table = self.table
-        frame = (table.frame if table.originals is None else table.originals).reset_index(drop=True)
-        nominal = {table.find(own.name) for own in self.schema.columns if own.categories}
-        for i in set(range(len(table.names))) - nominal if for_sheet and table.separator else ():
-            cells = Cells(table, i, self.options)
-            if not (matching(cells.texts, _NO_SHEET_NUMBER) & cells.measured).any():
-                known = (own for own in self.schema.columns if table.find(own.name) == i)
-                try:
-                    numbers, _ = read_numbers(cells, next(known, Column(cells.name)), [])
-                except InputError:
-                    continue
-                frame.isetitem(i, np.where(np.isnan(numbers), frame.iloc[:, i], numbers))
-        return frame
+        columns = table.columns if table.originals is None else _as_stored(table.originals)
+        columns = [in_pandas_types(values).reset_index(drop=True) for values in columns]
+        known = {table.find(column.name): column for column in self.schema.columns}
+        for i, name in enumerate(table.names if for_sheet and table.separator else ()):
+            cells, column = Cells(table, i, self.options), known.get(i, Column(name))
+            odd = _NO_SHEET_NUMBER + "|," * (i not in known and table.decimal != ",")
+            if column.kind == "numeric" and not matching(cells.texts, odd)[cells.measured].any():
+                with contextlib.suppress(InputError):
+                    numbers, _ = read_numbers(cells, column, [])
+                    # 1.1 beside 1.10 is a version or a code.
+                    if i in known or pd.Series(numbers).nunique() == cells.measured.sum():
+                        columns[i] = pd.Series(np.where(np.isnan(numbers), columns[i], numbers))
+        return pd.concat(columns, axis="columns", keys=table.names)
 
 
 def read_dataset(
@@ -105,7 +108,8 @@ def read_dataset(
     labels, labelled = read_labels(Cells(table, position, options), is_nominal, notes)
     assert table.rows is not None
     if rows := table.rows[~labelled].tolist():
-        notes.append(f"Left out {counted(len(rows), 'row')} without a label, at {listed(rows)}.")
+        note = f"Left out {counted(len(rows), 'row')} without a label, at {listed(rows)}."
+        notes.append(WarningNote(note) if len(rows) > len(labels) else note)
     coded = infer_schema(table.only(labelled) if rows else table, options, position)
     return Dataset(
         coded.schema,
@@ -124,6 +128,22 @@ def read_cases(path: str | Path, schema: Schema, options: ReadOptions = AUTOMATI
     table = read_table(Path(path).expanduser(), options, notes, schema)
     coded = schema.read(table, options)
     return Cases(schema, coded.codes, (*notes, *coded.notes), table=table, options=options)
+
+
+def _as_stored(sheet: pd.DataFrame) -> list[pd.Series]:
+    """A sheet stores whole numbers as floats, and gives midnights without their time."""
+
+    def plain(cell: object) -> object:
+        if type(cell) is datetime.date:
+            return pd.Timestamp(cell)
+        return (
+            int(cell)
+            if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
+            else cell
+        )
+
+    columns = (pd.Series(list(map(plain, cells)), dtype=object) for _, cells in sheet.items())
+    return [cells.convert_dtypes() for cells in columns]
 
 
 def _last_column(table: Table, options: ReadOptions) -> int:

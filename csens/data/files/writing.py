@@ -14,7 +14,7 @@ import pyarrow as pa
 from pandas.api import types as dtypes
 
 from csens.data.columns import matching
-from csens.data.spelling import FORMULA_STARTS
+from csens.data.spelling import FORMULA_STARTS, as_text
 from csens.errors import InputError, WarningNote, counted, listed
 from csens.files import replacing
 
@@ -68,6 +68,10 @@ def _guarded(values: pd.Series) -> pd.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if values.dtype.kind in "biufmM":
         return values
+    if values.dtype.type is not str:
+        values = values.astype(object).map(
+            lambda cell: as_text(cell) if isinstance(cell, bytes) else cell
+        )
     texts = values.astype("string[pyarrow]")
     # Arrow's own patterns: pandas would run these in Python, cell by cell.
     cells = pa.array(texts.fillna(""))

@@ -7,7 +7,7 @@ import pytest
 
 from csens.data.categories import UNSEEN
 from csens.data.columns import Column
-from csens.data.files import read_cases, read_dataset
+from csens.data.files import read_cases, read_dataset, write_table
 from csens.data.options import ReadOptions
 from csens.data.schema import Schema
 
@@ -113,3 +113,20 @@ def test_a_model_from_a_headerless_file_takes_that_layout_or_just_the_features(s
     schema = read_dataset(training, "1").schema
     assert_codes(save("2,0.5,9", name="new.data"), [[0.5, 9]], schema)
     assert_codes(save("0.5,9", name="new.data"), [[0.5, 9]], schema)
+
+
+def test_sparse_last_rows_are_cases_and_not_notes(save):
+    lines = ["name,a,b", "chr1:100,1,0.2", "chr1:200,2,0.3", "chr2:300,44,", "", "C,71,"]
+    assert len(read_cases(save(*lines), Schema((Column("a"), Column("b")), True)).codes) == 4
+
+
+def test_a_sheets_whole_numbers_and_times_survive_in_any_output(save_workbook, tmp_path):
+    rows = [[1001, datetime(2024, 1, 5), 1.5], [None, datetime(2024, 1, 5, 14, 30), 2.5]]
+    cases = read_cases(
+        save_workbook(new=[["id", "seen", "a"], *rows]), Schema((Column("a"),), True)
+    )
+    write_table(cases.cells(), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == [
+        "1001,2024-01-05 00:00:00,1.5",
+        ",2024-01-05 14:30:00,2.5",
+    ]
