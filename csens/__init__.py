@@ -11,22 +11,22 @@ if TYPE_CHECKING:
     from csens.c45 import C45Classifier
     from csens.data.options import ReadOptions
     from csens.errors import DivergenceError, InputError, InputWarning
-    from csens.estimator import AutoClassifier, ClassSwitchingClassifier, load
-    from csens.members.recipes import KNN, MLP, RandomTree
+    from csens.estimators import AutoClassifier, ClassSwitchingClassifier, load
+    from csens.learners import KNN, MLP, RandomTree
 
 _HOMES = {
-    "AutoClassifier": "estimator",
+    "AutoClassifier": "estimators",
     "C45Classifier": "c45",
-    "ClassSwitchingClassifier": "estimator",
+    "ClassSwitchingClassifier": "estimators",
     "DivergenceError": "errors",
     "InputError": "errors",
     "InputWarning": "errors",
-    "KNN": "members.recipes",
-    "MLP": "members.recipes",
-    "RandomTree": "members.recipes",
+    "KNN": "learners",
+    "MLP": "learners",
+    "RandomTree": "learners",
     "ReadOptions": "data.options",
     "Recommendation": "advisor.recommender",
-    "load": "estimator",
+    "load": "estimators",
     "recommend_classifier": "advisor.recommender",
     "rough_set_measures": "advisor.rough_sets",
 }

@@ -9,15 +9,41 @@ _LIBRARIES = "csens.", "contextlib", "sklearn."
 
 
 class InputError(ValueError):
-    """A problem that the user can fix, stated in one line. Commands show no traceback for it."""
+    """A problem that the user can fix, stated in one line. Commands show no traceback for it.
+
+    Examples
+    --------
+    >>> import csens
+    >>> csens.load("absent.safetensors")
+    Traceback (most recent call last):
+    csens.errors.InputError: There is no model file absent.safetensors.
+    """
 
 
 class DivergenceError(InputError):
-    """Training blew up, so there is no model to vote with."""
+    """Training blew up, so there is no model to vote with.
+
+    Examples
+    --------
+    >>> from csens import MLP, ClassSwitchingClassifier
+    >>> ClassSwitchingClassifier(MLP(learning_rate=1e30)).fit([[0], [1], [2]], [0, 1, 0])
+    Traceback (most recent call last):
+    csens.errors.DivergenceError: Training diverged in ... members; lower base.learning_rate ...
+    """
 
 
 class InputWarning(UserWarning):
-    """The category of every warning about a table, such as that a column was left out."""
+    """The category of all of csens's warnings, such as that a column was left out.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import csens
+    >>> with warnings.catch_warnings(action="ignore", category=csens.InputWarning):
+    ...     model = csens.C45Classifier().fit([["a", None], ["b", None]], [0, 1])
+    >>> model.notes_
+    ["Left out 'x1', which has no values."]
+    """
 
 
 class WarningNote(str):

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from csens._runtime.devices import Runtime
 from csens.advisor.meta_data import ACCURACY_COLUMNS, describe_set
 from csens.cli.app import plain_errors
 from csens.data.files import write_table
+from csens.data.problem import Problem
 from csens.errors import InputError
-from csens.runtime import Runtime
-from csens.study.folds import Problem
 from scripts.corpus import read_corpus
 
 

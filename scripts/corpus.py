@@ -1,4 +1,4 @@
-"""Reading a folder of benchmark sets: CSV files with a header and the label last."""
+"""Reading a folder of benchmark sets: CSV or Parquet files with the label last."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,8 +15,11 @@ INDEX = "SOURCES.csv"
 def read_corpus(folder: Path) -> Iterator[Dataset]:
     nominal = {}
     if (folder / INDEX).exists():
-        index = pd.read_csv(folder / INDEX, index_col="name")
+        index = pd.read_csv(folder / INDEX, index_col="name", dtype=str)
         nominal = index["nominal_columns"].dropna().str.split(";").to_dict()
+    if typed := sorted(folder.glob("*.parquet")):  # These declare their own categories.
+        yield from map(read_dataset, typed)
+        return
     for path in sorted(folder.rglob("*.csv"), key=lambda path: path.name):
         if path.name != INDEX:
             yield read_dataset(path, options=ReadOptions(nominal=nominal.get(path.stem, ())))

@@ -19,15 +19,15 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
+from csens._runtime.devices import Runtime
 from csens.advisor import evaluation
 from csens.advisor.choices import GRADERS, Request
 from csens.advisor.contenders import cross_validate
-from csens.advisor.evidence import TRIAL_COLUMNS, only, random_splits
+from csens.advisor.evidence import TRIAL_COLUMNS, random_splits
 from csens.advisor.meta_data import ACCURACY_COLUMNS, MEASURE_COLUMNS, read_meta_data
 from csens.advisor.recommender import advise
 from csens.cli.app import plain_errors
-from csens.runtime import Runtime
-from csens.study.folds import Problem
+from csens.data.problem import Problem
 from scripts.corpus import read_corpus
 
 REQUESTS = {"trial": Request()} | {f"source, {g}": Request("source", g) for g in GRADERS}
@@ -128,7 +128,7 @@ def _problems(folder: Path) -> dict[str, Problem]:
 
 def _cross_validate_training_part(problem: Problem, split: int, seed: int) -> np.ndarray:
     fold = random_splits(problem, seed)[split]
-    return cross_validate(only(problem, fold.train), fold.seed, Runtime())
+    return cross_validate(problem.take(fold.train), fold.seed, Runtime())
 
 
 def main() -> None:

@@ -8,17 +8,18 @@ import pandas as pd
 
 from csens import KNN, MLP, ClassSwitchingClassifier
 from csens.data.files import Dataset
-from csens.members.recipes import Recipe
-from csens.study.folds import Problem
+from csens.data.problem import Problem
+from csens.learners import Learner
+from csens.study.evaluation import outer_folds
 from scripts.corpus import read_corpus
 
 SMALL = 1000
 
 
-def optimism(dataset: Dataset, base: Recipe) -> float:
+def optimism(dataset: Dataset, base: Learner) -> float:
     """In points: each training fold's out-of-bag accuracy, less the accuracy on its test fold."""
     X, y, gaps = dataset.features, dataset.labels, []
-    for train, test, seed in Problem.of(dataset).outer_folds(seed=0, repeats=1):
+    for train, test, seed in outer_folds(Problem.of(dataset), seed=0, repeats=1):
         model = ClassSwitchingClassifier(base, random_state=seed).fit(X.iloc[train], y[train])
         gaps.append(model.oob_score_ - model.score(X.iloc[test], y[test]))
     return 100 * float(np.mean(gaps))

@@ -11,10 +11,11 @@ from cleanlab.filter import find_label_issues
 from sklearn.ensemble import RandomForestClassifier
 
 from csens import MLP
-from csens.data.encoding import Encoder
-from csens.runtime import Runtime
+from csens._runtime.devices import Runtime
+from csens.data.encoding import StandardEncoder
+from csens.data.problem import Problem
 from csens.study.design import Design
-from csens.study.folds import Problem
+from csens.study.evaluation import outer_folds
 from csens.study.protocol import run_study
 from csens.study.suspects import find_suspects
 from scripts.corpus import read_corpus
@@ -30,14 +31,16 @@ def corrupt(problem: Problem) -> Problem:
 
 
 def csens_suspects(problem: Problem) -> np.ndarray:
-    result = run_study(problem, Design((MLP(),)), Runtime.resolve("auto", "auto", None))
+    result = run_study(problem, Design.of_ensemble((MLP(),)), Runtime.resolve("auto", "auto", None))
     return find_suspects(result.scores.held_out_proba, problem.y, problem.classes).index.to_numpy()
 
 
 def cleanlab_suspects(problem: Problem) -> np.ndarray:
     proba = np.zeros((len(problem.y), len(problem.classes)))
-    X = Encoder.fit(problem.codes, problem.schema.n_categories).transform(problem.codes, float)
-    for train, test, _ in problem.outer_folds(seed=0, repeats=1):
+    X = StandardEncoder.fit(problem.codes, problem.schema.n_categories).transform(
+        problem.codes, float
+    )
+    for train, test, _ in outer_folds(problem, seed=0, repeats=1):
         forest = RandomForestClassifier(200, n_jobs=-1, random_state=0).fit(
             X[train], problem.y[train]
         )

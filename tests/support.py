@@ -10,7 +10,7 @@ import pandas as pd
 
 from csens import MLP, ClassSwitchingClassifier
 from csens.data import bundled
-from csens.members.contract import Sample
+from csens.learners.base import TrainingSet
 
 ROOT = Path(__file__).parents[1]
 
@@ -41,11 +41,11 @@ def mixed_table(rows=90, seed=0):
     return frame, labels
 
 
-def sample_of(X, y, dtype=np.float32, weights=None):
+def training_set(X, y, dtype=np.float32, weights=None):
     weights = np.ones(len(y)) if weights is None else weights
     X = np.asarray(X, dtype)
     numeric = np.zeros(X.shape[1], int)
-    return Sample(X, y.astype(np.int16), int(y.max()) + 1, weights.astype(np.float32), numeric)
+    return TrainingSet(X, y.astype(np.int16), int(y.max()) + 1, weights.astype(np.float32), numeric)
 
 
 def quick(base=None, **params):
@@ -73,3 +73,19 @@ def python(*arguments, cwd=ROOT, **variables):
         encoding="utf-8",
         timeout=400,
     )
+
+
+def patient_visits(n_patients=100, n_visits=6):
+    """A patient's visits look alike, and their label is a coin toss for each patient."""
+    rng, patients = np.random.default_rng(0), np.arange(n_patients).repeat(n_visits)
+    values = rng.normal(size=(n_patients, 5))[patients] + rng.normal(0, 0.05, (len(patients), 5))
+    X = pd.DataFrame(values.round(4)).add_prefix("lab").assign(id=patients + 1000)
+    return X, rng.choice(["ill", "well"], n_patients)[patients]
+
+
+def random_walk(n_days=900):
+    """Daily prices, and whether the first is higher 20 days later."""
+    prices = np.random.default_rng(1).normal(size=(n_days + 20, 3)).cumsum(axis=0).round(3)
+    X = pd.DataFrame(prices[:-20]).add_prefix("price")
+    X["day"] = pd.date_range("2020-01-01", periods=n_days)
+    return X, prices[20:, 0] > prices[:-20, 0]

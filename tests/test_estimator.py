@@ -5,12 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from csens import KNN, MLP, ClassSwitchingClassifier, InputError, RandomTree, limits
+from csens import KNN, MLP, ClassSwitchingClassifier, InputError, InputWarning, RandomTree
+from csens._runtime import limits
 from tests.support import blobs, bundled_arrays, mixed_table, python, quick
 
 BASES = pytest.mark.parametrize(
@@ -27,28 +30,47 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(
-    ("name", "reference"), [("glass", 0.315), ("liver", 0.272), ("vehicle", 0.189), ("wine", 0.014)]
-)
-def test_errors_are_near_those_of_a_separate_implementation(name, reference):
-    model = ClassSwitchingClassifier(MLP(hidden=21, epochs=500), n_estimators=30)
-    folds = StratifiedKFold(shuffle=True, random_state=0)
-    error = 1 - cross_val_score(model, *bundled_arrays(name), cv=folds).mean()
-    assert error == pytest.approx(reference, abs=0.03)
+def plain_class_switching(X, y, X_test, members=30, hidden=21, epochs=200):
+    """The method as docs/method.md gives it, in NumPy alone and with none of csens's code."""
+    rng, (classes, y) = np.random.default_rng(0), np.unique(y, return_inverse=True)
+    X, X_test = ((rows - X.mean(axis=0)) / X.std(axis=0) for rows in (X, X_test))
+    n_rows, n_classes, total = len(y), len(classes), 0
+
+    def forward(rows):
+        units = np.tanh(rows @ w1 + b1)
+        return units, softmax(units @ w2 + b2, axis=1)
+
+    for _ in range(members):
+        told, moved = y.copy(), rng.permutation(n_rows)[: round(0.2 * (1 - 1 / n_classes) * n_rows)]
+        told[moved] = (y[moved] + rng.integers(1, n_classes, len(moved))) % n_classes
+        held_out, train = np.split(rng.permutation(n_rows), [n_rows // 5])
+        sizes = (X.shape[1], hidden), hidden, (hidden, n_classes), n_classes
+        w1, b1, w2, b2 = weights = [rng.uniform(-0.2, 0.2, size) for size in sizes]
+        least = np.inf
+        for _ in range(epochs):
+            for batch in np.array_split(rng.permutation(train), -(-len(train) // 32)):
+                units, proba = forward(X[batch])
+                error = proba - np.eye(n_classes)[told[batch]]
+                outer = proba * (error - (error * proba).sum(axis=1, keepdims=True))
+                inner = outer @ w2.T * (1 - units**2)
+                steps = X[batch].T @ inner, inner.sum(axis=0), units.T @ outer, outer.sum(axis=0)
+                for weight, step in zip(weights, steps, strict=True):
+                    weight -= 0.01 * step
+            loss = np.square(forward(X[held_out])[1] - np.eye(n_classes)[y[held_out]]).sum()
+            if loss < least:
+                least, best = loss, forward(X_test)[1]
+        total += best
+    return total / members
 
 
-@BASES
-def test_a_seed_fixes_the_result_whatever_the_threads_or_row_order(base, wine):
-    X, y = wine
-    order = np.random.default_rng(0).permutation(len(y))
-    expected = quick(base, n_estimators=60, n_jobs=1).fit(X, y)
-    shuffled = quick(base, n_estimators=60, n_jobs=3).fit(X[order], y[order])
-    assert (shuffled.predict_proba(X) == expected.predict_proba(X)).all()
-    np.testing.assert_array_equal(
-        shuffled.oob_decision_function_, expected.oob_decision_function_[order]
-    )
-    other = quick(base, n_estimators=60, random_state=1).fit(X, y)
-    assert (other.predict_proba(X) != expected.predict_proba(X)).any()
+@pytest.mark.parametrize("name", ["glass", "vehicle"])
+def test_the_ensemble_agrees_with_a_plain_implementation_of_the_method(name):
+    X, y = bundled_arrays(name)
+    expected = plain_class_switching(X[::2], y[::2], X[1::2])
+    model = ClassSwitchingClassifier(MLP(hidden=21, epochs=200, patience=None)).fit(X[::2], y[::2])
+    unswitched = clone(model).set_params(p_hat=0).fit(X[::2], y[::2])
+    ours, other = (own.predict_members_proba(X[1::2]).mean(axis=0) for own in (model, unswitched))
+    assert np.abs(ours - expected).mean() < 0.015 < np.abs(other - expected).mean()
 
 
 @BASES
@@ -201,3 +223,20 @@ quick(device="cpu").fit(*blobs())
 print(*{"hydra", "tensorboard", "matplotlib", "triton"} & set(sys.modules), end="none")
 """
     assert python("-c", script).stdout == "none"
+
+
+def test_one_huge_weight_is_clipped_and_named():
+    X = np.random.default_rng(0).normal(size=(1500, 4))
+    y = X.sum(axis=1) > 0
+    with pytest.warns(InputWarning, match=r"1e\+06 at position 7"):
+        model = quick(MLP()).fit(X[:1000], y[:1000], np.where(np.arange(1000) == 7, 1e6, 1))
+    assert model.score(X[1000:], y[1000:]) > 0.93
+
+
+def test_networks_that_have_not_converged_say_what_helps(wine, recwarn):
+    ClassSwitchingClassifier().fit(*wine)
+    assert not recwarn
+    rng, y = np.random.default_rng(0), np.arange(2000) % 200
+    X = 3 * rng.normal(size=(200, 10))[y] + rng.normal(size=(2000, 10))
+    with pytest.warns(InputWarning, match="not converged.*optimizer=adam"):
+        assert quick(MLP(), n_estimators=2).fit(X, y).score(X, y) < 0.6

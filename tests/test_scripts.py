@@ -8,7 +8,7 @@ from scipy import stats
 
 from csens.data import bundled
 from csens.data.files import read_dataset
-from csens.study.folds import Problem
+from csens.data.problem import Problem
 from scripts.accuracy import __main__ as accuracy
 from scripts.accuracy.trial import noisy_folds
 from scripts.benchmark import mlp, torch_peers
@@ -58,7 +58,7 @@ def test_the_reproduction_uses_the_grids_of_the_command_line():
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         for base, extra in ("mlp", ["base.validation_labels=switched"]), ("knn", []):
             design = TrainOptions.parse(hydra.compose("train", [f"base={base}", *extra])).design
-            assert list(map(vars, design.candidates)) == list(map(vars, runs.GRIDS[base]))
+            assert list(map(vars, design.grid)) == list(map(vars, runs.GRIDS[base]))
 
 
 @pytest.mark.parametrize(

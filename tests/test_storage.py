@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import csens
 from csens import KNN, MLP, C45Classifier, InputError, RandomTree, storage
-from csens.members.recipes import SVM, Logistic, Tree
+from csens.learners import SVM, Logistic, Tree
 from tests.support import blobs, mixed_table, quick
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -128,13 +128,13 @@ def test_a_bad_file_gets_a_clear_error(path, damage, message):
 @pytest.mark.parametrize(
     ("base", "name", "change"),
     [
-        (MLP(epochs=1), "members.w1", lambda array: array[:, :2].copy()),
-        (KNN(), "members.labels", lambda array: array[:5]),
-        (RandomTree(), "members.ahead", lambda array: array + 1000),
-        (RandomTree(), "members.ahead", lambda array: array * 0),
-        (RandomTree(), "members.column", lambda array: array * 5),
-        (RandomTree(), "members.sizes", lambda array: array + 1),
-        (C45Classifier(), "members.first_child", lambda array: array + 1000),
+        (MLP(epochs=1), "base_models.0.members.w1", lambda array: array[:, :2].copy()),
+        (KNN(), "base_models.0.members.labels", lambda array: array[:5]),
+        (RandomTree(), "base_models.0.members.ahead", lambda array: array + 1000),
+        (RandomTree(), "base_models.0.members.ahead", lambda array: array * 0),
+        (RandomTree(), "base_models.0.members.column", lambda array: array * 5),
+        (RandomTree(), "base_models.0.members.sizes", lambda array: array + 1),
+        (C45Classifier(), "base_models.0.members.first_child", lambda array: array + 1000),
     ],
 )
 def test_arrays_that_would_send_a_kernel_astray_are_refused(path, base, name, change):
@@ -156,7 +156,7 @@ def test_foreign_code_is_neither_saved_nor_loaded(path):
     assert not path.exists()
     quick(GaussianNB()).fit(*blobs()).save(path)
     forged = np.frombuffer(io.dumps([print]), np.uint8)
-    rewrite(path, lambda metadata, arrays: arrays.update({"members.skops": forged}))
+    rewrite(path, lambda metadata, arrays: arrays.update({"base_models.0.members.skops": forged}))
     with pytest.raises(InputError, match=r"builtins\.print"):
         csens.load(path)
 

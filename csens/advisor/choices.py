@@ -1,11 +1,10 @@
-"""The classifiers to choose from, and the ways to choose. This module does not load torch."""
+"""The classifiers to choose from, and the ways to choose."""
 
 from dataclasses import dataclass
 
-from csens import settings
+from csens._runtime.options import FLAG, NONE, SEED, check_options, one_of, option
 from csens.errors import InputError
-from csens.members.recipes import C45, KNN, MLP
-from csens.rules import FLAG, NONE, check_options, one_of, option
+from csens.learners import C45, KNN, MLP
 
 CLASSIFIERS = ("knn", "mlp", "c45")
 GRADERS = ("c45", "mlp")
@@ -20,7 +19,7 @@ class Request:
     method: str = option("trial", one_of("trial", "source"))
     grader: str | None = option(None, one_of(*GRADERS) | NONE)
     verify: bool = option(False, FLAG)
-    seed: int = option(0, settings.SEED)
+    seed: int = option(0, SEED)
 
     def __post_init__(self) -> None:
         check_options(self)

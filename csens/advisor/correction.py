@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 
 from csens.advisor.evidence import TRIAL_COLUMNS
 from csens.advisor.intervals import as_angle, as_share
-from csens.advisor.meta_data import ACCURACY_COLUMNS, FEWEST_SETS
+from csens.advisor.meta_data import ACCURACY_COLUMNS, FEWEST_SETS, folds_by_set
 
 _PENALTY = 1e-4
 # As an angle; about 10 points. Luck explains no more of a wide gap than of this one.
@@ -22,7 +22,7 @@ class Correction:
         trial, gaps = self._read(table)
         shifts = as_angle(table[ACCURACY_COLUMNS].to_numpy()) - trial
         self.model = Ridge(_PENALTY).fit(gaps, shifts)
-        folds = GroupKFold(FEWEST_SETS).split(gaps, groups=pd.factorize(table["dataset"])[0])
+        folds = [fold[:2] for fold in folds_by_set(table, FEWEST_SETS)]
         held_out_shifts = cross_val_predict(self.model, gaps, shifts, cv=folds)
         self.held_out_estimates = as_share(trial + held_out_shifts)
 

@@ -1,17 +1,18 @@
 """Judging advice on the meta-data. Whatever is learnt is learnt inside the fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
-from sklearn.model_selection import KFold, LeaveOneGroupOut
 
 from csens.advisor.choices import CLASSIFIERS, Request
 from csens.advisor.grades import GRADES
-from csens.advisor.meta_data import ACCURACY_COLUMNS
+from csens.advisor.meta_data import ACCURACY_COLUMNS, folds_by_set
 from csens.advisor.methods import Forecast, fit_method
 from csens.advisor.source import Grader, NeighbourRegression
+from csens.data.dependence import INDEPENDENT
+from csens.splits import k_fold
 
 _ROW_FOLDS = 10
 
@@ -25,12 +26,9 @@ def held_out(
 
     A fold is a data set or, `by_row`, a random tenth of the rows as in the source.
     """
-    folds: Iterator[tuple[np.ndarray, np.ndarray]] = (
-        KFold(_ROW_FOLDS, shuffle=True, random_state=0).split(table)
-        if by_row
-        else LeaveOneGroupOut().split(table, groups=table["dataset"])
-    )
-    parts = [(*answer(table.iloc[known], table.iloc[new]), new) for known, new in folds]
+    by_set = folds_by_set(table, n_folds=len(table))
+    folds = k_fold(np.zeros(len(table), int), INDEPENDENT, _ROW_FOLDS, seed=0) if by_row else by_set
+    parts = [(*answer(table.iloc[known], table.iloc[new]), new) for known, new, _ in folds]
     *fields, rows = map(np.concatenate, zip(*parts, strict=True))
     return [field[rows.argsort()] for field in fields]
 

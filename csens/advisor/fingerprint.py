@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from csens.study.folds import Problem
+from csens.data.problem import Problem
 
 
 def column_marks(problem: Problem) -> list[str]:

@@ -7,21 +7,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from csens._runtime.devices import Runtime
 from csens.advisor.choices import CLASSIFIERS
 from csens.advisor.contenders import score_classifiers
 from csens.advisor.evidence import (
     TRIAL_COLUMNS,
     affordable_part,
-    only,
     profile,
     random_splits,
     run_trial,
 )
 from csens.advisor.fingerprint import column_marks
 from csens.advisor.rough_sets import EPSILON, RoughSetMeasures
+from csens.data.dependence import Dependence
+from csens.data.problem import Problem
 from csens.errors import InputError, counted, listed
-from csens.runtime import Runtime
-from csens.study.folds import Problem
+from csens.splits import Fold, k_fold
 
 SHIPPED = Path(__file__).with_name("meta_data.csv")
 FEWEST_SETS = 5
@@ -39,7 +40,7 @@ def describe_set(name: str, problem: Problem, seed: int, runtime: Runtime) -> pd
     """A row for each split. Only its accuracies have seen the split's test rows."""
     folds, rows = random_splits(problem, seed), []
     for fold in folds:
-        known = affordable_part(only(problem, fold.train), fold.seed)
+        known = affordable_part(problem.take(fold.train), fold.seed)
         similarity = profile(known, runtime, *_MORE_EPSILONS)
         rows.append({
             "rows": len(known.y),
@@ -73,6 +74,11 @@ def read_meta_data(path: str | PathLike | None = None) -> pd.DataFrame:
         if not pd.to_numeric(table[name], errors="coerce").between(low, high).all():
             raise InputError(f"Column {name!r} of {path} must hold numbers from {low} to {high}.")
     return table
+
+
+def folds_by_set(table: pd.DataFrame, n_folds: int) -> list[Fold]:
+    sets = Dependence(groups=pd.factorize(table["dataset"])[0])
+    return k_fold(np.zeros(len(table), int), sets, n_folds, seed=0)
 
 
 def set_aside(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, list[str]]:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from csens._runtime.devices import Runtime
 from csens.advisor import evidence
 from csens.advisor.choices import Request
 from csens.advisor.correction import Correction
@@ -13,8 +14,7 @@ from csens.advisor.intervals import ErrorBand
 from csens.advisor.meta_data import ACCURACY_COLUMNS
 from csens.advisor.rough_sets import EPSILON
 from csens.advisor.source import Grader, NeighbourRegression
-from csens.runtime import Runtime
-from csens.study.folds import Problem
+from csens.data.problem import Problem
 
 # A trial does not use the measures, and on more rows they would cost more than it does.
 _MOST_MEASURED_ROWS = 3_000
@@ -85,7 +85,7 @@ class _Source:
         folds, measures = evidence.random_splits(problem, self.seed), []
         for fold in folds:
             measures.append(
-                {**evidence.profile(evidence.only(problem, fold.train), runtime).measures[EPSILON]}
+                {**evidence.profile(problem.take(fold.train), runtime).measures[EPSILON]}
             )
             runtime.report(len(measures) / len(folds))
         return {**pd.DataFrame(measures).mean().to_dict(), "measured_rows": len(folds[0].train)}

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from csens import settings
+from csens._runtime.devices import Runtime
+from csens._runtime.limits import check_size
+from csens._runtime.options import SEED
 from csens.advisor.choices import CLASSIFIERS, Request, train_options
 from csens.advisor.contenders import cross_validate
 from csens.advisor.evidence import affordable_part
 from csens.advisor.meta_data import MEASURE_COLUMNS, read_meta_data, set_aside
 from csens.advisor.methods import fit_method
 from csens.data.options import ReadOptions
+from csens.data.problem import Problem
 from csens.errors import listed
-from csens.runtime import Runtime, torch_threads
-from csens.study.folds import Problem
+from csens.study.evaluation import check_enough_rows
 
 
 @dataclass(frozen=True)
@@ -26,22 +27,31 @@ class Recommendation:
 
     Attributes
     ----------
-    classifier
+    classifier : str
         "knn", "mlp" or "c45". These are also the keys of the dicts by classifier.
-    estimated_accuracy, interval
+    estimated_accuracy : float
+    interval : tuple of float
         Its accuracy on new rows, and a 90% interval for what a test of it will show.
-    measures, measured_rows
+    measures : dict
+    measured_rows : int
         The four rough-set measures, and how many rows they were taken on.
-    estimates, grades, rules
+    estimates, grades, rules : dict
         By classifier: the estimated accuracy, the grade from "A" to "E" (best), and its reason.
-    measured_accuracy
+    measured_accuracy : dict or None
         By classifier, from five-fold cross-validation. None unless `verify` was set.
-    train_options
+    train_options : list of str
         What makes `python -m csens.train` run the recommended classifier.
-    left_out
+    left_out : list of str
         The meta-data's sets that hold the same cases as this table, and so were not used.
-    notes
+    notes : list of str
         What limits the advice, a sentence each.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from csens import recommend_classifier
+    >>> sorted(recommend_classifier(*load_wine(return_X_y=True)).estimates)
+    ['c45', 'knn', 'mlp']
     """
 
     classifier: str
@@ -62,12 +72,14 @@ def recommend_classifier(
     X: Any,
     y: Any,
     *,
+    groups: Any = None,
+    time: Any = None,
     method: str = Request.method,
     grader: str | None = Request.grader,
     verify: bool = Request.verify,
     meta_data: str | PathLike | None = None,
     read: ReadOptions | dict[str, Any] | None = None,
-    device: str | int | torch.device = "auto",
+    device: Any = "auto",
     n_jobs: int | None = None,
     random_state: int = Request.seed,
 ) -> Recommendation:
@@ -75,9 +87,11 @@ def recommend_classifier(
 
     Parameters
     ----------
-    X : array or DataFrame of shape [rows, columns]
+    X : array-like or DataFrame of shape (n_rows, n_columns)
         Numbers, categories, dates and missing values.
-    y : array of shape [rows]
+    y : array-like of shape (n_rows,)
+    groups, time : array-like of shape (n_rows,) or str, optional
+        How the rows depend on each other, as in `AutoClassifier.fit`.
     method : {"trial", "source"}, default="trial"
         "trial" tries the three briefly. "source" is the published procedure, which goes by the four
         rough-set measures alone and advises far worse.
@@ -87,7 +101,9 @@ def recommend_classifier(
         Whether to cross-validate the three as well.
     meta_data : path, optional
         A table from scripts/build_meta_data.py, in place of the one that ships.
-    read, device, n_jobs
+    read : ReadOptions or dict, optional
+    device : str, default="auto"
+    n_jobs : int, optional
         As in `ClassSwitchingClassifier`.
     random_state : int, default=0
 
@@ -97,14 +113,15 @@ def recommend_classifier(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from csens import recommend_classifier
     >>> X = np.random.default_rng(0).normal(size=(500, 8))
     >>> recommend_classifier(X, X.sum(axis=1) > 0).classifier
     'mlp'
     """
-    settings.SEED.check("random_state", random_state)
-    settings.RULES["n_jobs"].check("n_jobs", n_jobs)
+    SEED.check("random_state", random_state)
     request = Request(method, grader, verify, random_state)
-    problem = Problem.read(X, y, read)
+    problem = Problem.read(X, y, groups=groups, time=time, read=read)
     runtime = Runtime.resolve(device, "auto", n_jobs)
     return advise(problem, read_meta_data(meta_data), request, runtime)
 
@@ -112,14 +129,15 @@ def recommend_classifier(
 def advise(
     problem: Problem, meta_data: pd.DataFrame, request: Request, runtime: Runtime
 ) -> Recommendation:
+    check_size(len(problem), len(problem.schema.columns), len(problem.classes))
+    check_enough_rows(problem)
     others, left_out = set_aside(meta_data, problem)
     examined, measured = affordable_part(problem, request.seed), None
     advice_share = 0.15 if request.verify else 1
-    with torch_threads(runtime.n_threads):
-        method = fit_method(others, request)
-        evidence = method.examine(examined, runtime.stage(0, advice_share))
-        if request.verify:
-            measured = cross_validate(problem, request.seed, runtime.stage(advice_share, 1))
+    method = fit_method(others, request)
+    evidence = method.examine(examined, runtime.stage(0, advice_share))
+    if request.verify:
+        measured = cross_validate(problem, request.seed, runtime.stage(advice_share, 1))
     case = pd.DataFrame([{"rows": len(examined.y), **evidence}])
     accuracies, grades, choice, interval = (field[0].tolist() for field in method.forecast(case))
     return Recommendation(
@@ -153,6 +171,8 @@ def _notes(
             f"Estimates and interval are for {len(examined.y):,} of the {n_rows:,} rows, drawn at "
             "random; training on all of them may score higher."
         )
+    if problem.dependence:
+        notes.append("The interval is made for independent rows, and may be too narrow for these.")
     if n_rows < others["rows"].min():
         notes.append("No set in the meta-data has so few rows, so the interval is untested here.")
     if lowest <= (commonest := np.bincount(problem.y).max() / n_rows):

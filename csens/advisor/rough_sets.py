@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from csens.compiling import kernel, subroutine
-from csens.data.inputs import read_training_data
+from csens._runtime.compiling import kernel, subroutine
+from csens._runtime.threads import blocks, map_in_threads, thread_count
 from csens.data.options import ReadOptions
+from csens.data.problem import Problem
 from csens.errors import InputError
-from csens.threads import blocks, map_in_threads, thread_count
 
 EPSILON = 0.87
 
@@ -27,7 +27,20 @@ _TILE_ROWS = 1024
 
 @dataclass(frozen=True, eq=False)
 class RoughSetMeasures(Mapping[str, float]):
-    """Four numbers from 0 to 1, by attribute or by key. Higher means better separated classes."""
+    """Four numbers from 0 to 1, by attribute or by key. Higher means better separated classes.
+
+    Attributes
+    ----------
+    quality, generalized_accuracy, generalized_quality, approximation_ratio : float
+        See docs/rough-sets.md for their definitions.
+
+    Examples
+    --------
+    >>> from csens import rough_set_measures
+    >>> measures = rough_set_measures([[0], [0.1], [5], [5.1]], list("aabb"))
+    >>> measures.quality == measures["quality"]
+    True
+    """
 
     quality: float
     generalized_accuracy: float
@@ -64,9 +77,9 @@ def rough_set_measures(
 
     Parameters
     ----------
-    X : array or DataFrame of shape [rows, columns]
+    X : array-like or DataFrame of shape (n_rows, n_columns)
         Numbers, categories and missing values.
-    y : array of shape [rows]
+    y : array-like of shape (n_rows,)
     epsilon : float in [0, 1], default=0.87
         Two rows are similar if their mean similarity, over the columns that both have, exceeds it.
     read : ReadOptions or dict, optional
@@ -78,6 +91,17 @@ def rough_set_measures(
     -------
     RoughSetMeasures
         `quality`, `generalized_accuracy`, `generalized_quality` and `approximation_ratio`.
+
+    References
+    ----------
+    .. [1] Z. Pawlak, "Rough sets", International Journal of Computer and Information Sciences
+       11(5), 1982.
+
+    Examples
+    --------
+    >>> from csens import rough_set_measures
+    >>> rough_set_measures([[0], [0.1], [5], [5.1]], list("aabb")).quality
+    1.0
     """
     return similarity_profile(X, y, [epsilon], read=read, n_jobs=n_jobs).measures[epsilon]
 
@@ -92,13 +116,36 @@ def similarity_profile(
 ) -> SimilarityProfile:
     """The measures at several epsilons and the 1-NN error, from one pass over all pairs of rows.
 
-    The parameters are those of `rough_set_measures`.
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,)
+    epsilons : sequence of float
+        Each is an `epsilon` of `rough_set_measures`.
+    read : ReadOptions or dict, optional
+        Overrides for how columns are read.
+    n_jobs : int, optional
+        Threads to use; every core by default.
+
+    Returns
+    -------
+    SimilarityProfile
+        `measures` by epsilon, and the leave-one-out `nearest_neighbor_error`.
+
+    Examples
+    --------
+    >>> from csens.advisor.rough_sets import similarity_profile
+    >>> profile = similarity_profile([[0], [0.1], [5], [5.1]], list("aabb"), [0.5, 0.9])
+    >>> list(profile.measures), profile.nearest_neighbor_error
+    ([0.5, 0.9], 0.0)
     """
     for epsilon in epsilons:
         if not (isinstance(epsilon, Real) and 0 <= epsilon <= 1):
             raise InputError(f"epsilon must be a number from 0 to 1; got {epsilon!r}.")
-    table, _, labels = read_training_data(X, y, read)
-    return profile_codes(table.codes, table.schema.nominal, labels, epsilons, thread_count(n_jobs))
+    problem = Problem.read_independent(X, y, read)
+    return profile_codes(
+        problem.codes, problem.schema.nominal, problem.y, epsilons, thread_count(n_jobs)
+    )
 
 
 def profile_codes(

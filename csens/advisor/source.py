@@ -7,8 +7,8 @@ from sklearn.metrics import pairwise_distances
 from csens.advisor.grades import GRADES, Scale
 from csens.advisor.meta_data import ACCURACY_COLUMNS, MEASURE_COLUMNS
 from csens.c45 import C45Classifier
-from csens.estimator import ClassSwitchingClassifier
-from csens.members.recipes import MLP
+from csens.estimators import ClassSwitchingClassifier
+from csens.learners import MLP
 
 _GRADING_NETWORK = MLP(epochs=500, learning_rate=0.05, early_stopping=False)
 _LARGEST_K = 100

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csens._runtime.compiling import inlined, subroutine
 from csens.c45.ranking import POSITION_BITS, POSITION_MASK, Ranking, buckets, sort_keys
 from csens.c45.samples import Sample, Table
 from csens.c45.tree import TOLERANCE, weight_and_errors
-from csens.compiling import inlined, subroutine
 
 # Each side of a cut needs this share of the weight per class, but never more than the cap.
 _SIDE_SHARE = 0.1

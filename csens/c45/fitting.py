@@ -31,17 +31,30 @@ def fit_tree(
 
     Parameters
     ----------
-    codes : ndarray of shape [rows, columns]
+    codes : ndarray of shape (n_rows, n_columns)
         Finite numbers and category indices, NaN where missing.
-    n_categories : ndarray of shape [columns]
+    n_categories : ndarray of shape (n_columns,)
         How many categories each column declares; 0 for a numeric one.
-    labels : ndarray of shape [rows]
+    labels : ndarray of shape (n_rows,)
         Class indices below `n_classes`.
     n_classes : int
-    weights : ndarray of shape [rows], optional
+    weights : ndarray of shape (n_rows,), optional
         How many rows each one counts as.
-    confidence, min_branch_weight
+    confidence : float or None, default=0.25
+    min_branch_weight : float, default=2
         As in `C45Classifier`.
+
+    Returns
+    -------
+    Tree
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from csens.c45 import fit_tree
+    >>> tree = fit_tree(np.arange(4.0)[:, None], np.array([0]), np.array([0, 0, 1, 1]), 2)
+    >>> tree.n_leaves
+    2
     """
     _check_settings(confidence, min_branch_weight)
     weights = check_weights(weights, len(codes))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from csens._runtime.compiling import kernel, subroutine
 from csens.c45.choosing import choose_test, start_search
 from csens.c45.ranking import rank
 from csens.c45.samples import Sample, Table, count_classes, divide
 from csens.c45.tree import TOLERANCE, Tree, copy_test, weight_and_errors
-from csens.compiling import kernel, subroutine
 
 _COLLAPSE_SLACK = 1e-3
 

@@ -2,15 +2,34 @@
 
 import numpy as np
 
+from csens._runtime.compiling import inlined, kernel
 from csens.c45.tree import Tree, branch_of, weight_and_errors
-from csens.compiling import inlined, kernel
 from csens.errors import InputError
 
 _ABREAST = 16
 
 
 def predict_proba(tree: Tree, codes: np.ndarray) -> np.ndarray:
-    """Return class probabilities [rows, classes] for `codes` [rows, columns], without the GIL."""
+    """Return each row's class probabilities. The work runs without the GIL.
+
+    Parameters
+    ----------
+    tree : Tree
+    codes : ndarray of shape (n_rows, n_columns)
+        Numbers and category indices, NaN where missing.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_classes)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from csens.c45 import fit_tree, predict_proba
+    >>> tree = fit_tree(np.arange(4.0)[:, None], np.array([0]), np.array([0, 0, 1, 1]), 2)
+    >>> predict_proba(tree, np.array([[3.0]])).tolist()
+    [[0.0, 1.0]]
+    """
     return descend(tree, codes)[0]
 
 

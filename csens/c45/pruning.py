@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from csens._runtime.compiling import kernel, subroutine
 from csens.c45.samples import Sample, Table, count_classes, divide
 from csens.c45.tree import TOLERANCE, Tree, copy_test, weight_and_errors
-from csens.compiling import kernel, subroutine
 
 # The smaller tree wins unless it is expected to make this many more errors.
 _SLACK = 0.1 + TOLERANCE

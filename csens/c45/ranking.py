@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csens._runtime.compiling import subroutine
 from csens.c45.samples import Table
-from csens.compiling import subroutine
 from csens.errors import InputError
 
 # A key is a rank above a position in the sample, so one array sorts both.

@@ -16,14 +16,28 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Rule:
-    """The path to a node and the class that it predicts. `str` writes it as one line."""
+    """The path to a node and the class that it predicts. `str` writes it as one line.
+
+    Attributes
+    ----------
+    conditions : tuple of str
+    label : object
+    weight : float
+        The training rows that it covers. Rows with missing values count in part.
+    errors : float
+        How many of those belong to another class.
+
+    Examples
+    --------
+    >>> from csens.c45 import Rule
+    >>> print(Rule(("age > 60",), "ill", weight=12, errors=1))
+    if age > 60 then ill (1 of 12 wrong)
+    """
 
     conditions: tuple[str, ...]
     label: Any
     weight: float
-    """The training rows that it covers; rows with missing values count in part."""
     errors: float
-    """How many of those belong to another class."""
 
     def __str__(self) -> str:
         premise = f"if {' and '.join(self.conditions)} then" if self.conditions else "always"

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csens._runtime.compiling import inlined, subroutine
 from csens.c45.tree import branch_of
-from csens.compiling import inlined, subroutine
 
 
 class Table(NamedTuple):

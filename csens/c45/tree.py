@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csens.compiling import inlined
+from csens._runtime.compiling import inlined
 
 TOLERANCE = 1e-6
 """Weights, gains and values closer than this are equal, so that rounding decides no tie."""
@@ -12,18 +12,34 @@ _TINY_TOLERANCE = 1e-3  # Relative, for thresholds that TOLERANCE would dwarf.
 
 
 class Tree(NamedTuple):
-    """Node 0 is the root. A node's children are consecutive, and come after it."""
+    """A C4.5 tree. Node 0 is the root, and a node's children are consecutive and come after it.
+
+    Attributes
+    ----------
+    n_branches : ndarray of shape (n_nodes,)
+        0 at a leaf, where the next three fields mean nothing.
+    first_child : ndarray of shape (n_nodes,)
+        Where branch 0 leads.
+    column : ndarray of shape (n_nodes,)
+        The column that is tested.
+    threshold : ndarray of shape (n_nodes,)
+        The largest value that takes branch 0, or NaN for a branch per category.
+    class_weights : ndarray of shape (n_nodes, n_classes)
+        The training weight that reaches each node.
+    n_nodes, n_leaves : int
+
+    Examples
+    --------
+    >>> from csens import C45Classifier
+    >>> C45Classifier().fit([[1], [2], [3], [4]], [0, 0, 1, 1]).tree_.n_branches.tolist()
+    [2, 0, 0]
+    """
 
     n_branches: np.ndarray
-    """0 at a leaf, where the next three fields mean nothing. Shape [nodes]."""
     first_child: np.ndarray
-    """Where branch 0 leads, shape [nodes]."""
     column: np.ndarray
-    """The column tested, shape [nodes]."""
     threshold: np.ndarray
-    """The largest value that takes branch 0, or NaN for a branch per category. Shape [nodes]."""
     class_weights: np.ndarray
-    """The training weight that reaches each node, shape [nodes, classes]."""
 
     @property
     def n_nodes(self) -> int:

@@ -9,8 +9,19 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-_NAMES = {"dataset", "target", "model", "data", "output", "hydra.run.dir", "hydra.sweep.dir"}
-_SWEEPABLE_NAMES = {"dataset", "target"}
+_NAMES = {
+    "dataset",
+    "target",
+    "group",
+    "time",
+    "test",
+    "model",
+    "data",
+    "output",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+}
+_SWEEPABLE_NAMES = {"dataset", "target", "group", "time", "test"}
 _TEXT_LISTS = {f"read.{name}" for name in ("nominal", "numeric", "date", "drop", "keep", "missing")}
 _TEXTS = {"read.sheet", "read.date_format", "read.separator"}
 

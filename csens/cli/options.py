@@ -2,50 +2,83 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any, Self
 
 from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 
-from csens import settings
+from csens._runtime.devices import BACKEND, N_JOBS, Runtime
+from csens._runtime.options import NONE, TEXT, Rule, check_options, one_of, option, whole
 from csens.cli.arguments import unknown_option
 from csens.data import bundled
 from csens.data.options import ReadOptions
 from csens.errors import InputError
-from csens.members.recipes import RECIPES, Recipe
-from csens.rules import NONE, TEXT, Rule, check_options, one_of, option, whole
+from csens.estimators import AutoClassifier, ClassSwitchingClassifier
+from csens.learners import LEARNERS, Learner
 from csens.study.design import Design
 
 MODEL = "model.safetensors"
 SUSPECTS = "suspect_labels.csv"
 
 DATASET = Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}")
-TARGET = TEXT | whole(1) | NONE
+COLUMN = TEXT | whole(1) | NONE
 PATH = Rule(TEXT.accepts, "a file's path")
 _SINGLES = whole(0) | one_of("all")
 
 
 @dataclass(frozen=True)
 class Hardware:
-    backend: str = option("auto", settings.RULES["backend"])
+    backend: str = option("auto", BACKEND)
     device: str | int = option(
         "auto", Rule((TEXT | whole(0)).accepts, "auto, cpu, cuda, cuda:1, …")
     )
-    n_jobs: int | None = option(None, settings.RULES["n_jobs"])
+    n_jobs: int | None = option(None, N_JOBS)
 
     def __post_init__(self) -> None:
         check_options(self)
+
+    def runtime(self) -> Runtime:
+        return Runtime.resolve(self.device, self.backend, self.n_jobs)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The table that a command learns from."""
+
+    read: ReadOptions
+    dataset: str = option(None, DATASET)
+    target: str | int | None = option(None, COLUMN)
+    group: str | int | None = option(None, COLUMN)
+    time: str | int | None = option(None, COLUMN)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        source = cls(ReadOptions(**given["read"]), **pick(given, cls))
+        check_options(source)
+        return source
+
+    def as_options(self) -> dict[str, Any]:
+        reading = {f"read.{name}": value for name, value in self.read._given().items()}
+        return {**pick(vars(self), Source), **reading}
 
 
 def defaults(kind: type) -> dict[str, Any]:
     return {field.name: field.default for field in fields(kind) if field.default is not MISSING}
 
 
+AUTO = "auto"
+ENSEMBLE_DEFAULTS = ClassSwitchingClassifier()._options()
+del ENSEMBLE_DEFAULTS["base"]
+BASE_DEFAULTS = {AUTO: AutoClassifier()._base_options()} | {
+    name: defaults(learner) for name, learner in LEARNERS.items()
+}
 TRAIN_DEFAULTS = {
-    "dataset": None,
-    "target": None,
-    **defaults(Design),
+    **defaults(Source),
+    "test": None,
+    **ENSEMBLE_DEFAULTS,
+    "class_weight": None,
+    **{name: value for name, value in defaults(Design).items() if name != "grid"},
     **defaults(Hardware),
     "tensorboard": {"members": 3},
     "read": defaults(ReadOptions),
@@ -58,7 +91,7 @@ PREDICT_DEFAULTS = {
     "read": defaults(ReadOptions),
 }
 TRAIN_OPTIONS = TRAIN_DEFAULTS | {
-    "base": {name: None for recipe in RECIPES.values() for name in defaults(recipe)}
+    "base": {name: None for options in BASE_DEFAULTS.values() for name in options}
 }
 
 
@@ -66,51 +99,53 @@ def register_defaults() -> None:
     store = ConfigStore.instance()
     store.store("train_defaults", TRAIN_DEFAULTS)
     store.store("predict_defaults", PREDICT_DEFAULTS)
-    for name, recipe in RECIPES.items():
-        store.store(f"{name}_defaults", {"name": name, **defaults(recipe)}, group="base")
+    for name, options in BASE_DEFAULTS.items():
+        store.store(f"{name}_defaults", {"name": name, **options}, group="base")
 
 
 @dataclass(frozen=True)
 class TrainOptions:
-    dataset: str
-    target: str | None
+    source: Source
+    test: str | None
     design: Design
     hardware: Hardware
-    read: ReadOptions
-    single_curves: int  # How many members get their own curves in TensorBoard.
+    single_curves: int | None  # How many members get their own curves in TensorBoard; None is all.
 
     @classmethod
     def parse(cls, config: DictConfig, in_sweep: bool = False) -> Self:
         given = plain(config, TRAIN_OPTIONS)
-        DATASET.check("dataset", given["dataset"])
-        TARGET.check("target", given["target"])
-        design = Design(_candidates(given["base"], in_sweep), **pick(given, Design))
-        hardware = Hardware(**pick(given, Hardware))
-        if design.is_auto and (
-            hardware.device not in ("auto", "cpu") or hardware.backend not in ("auto", "numba")
-        ):
-            raise InputError("base=auto runs on the CPU; leave device and backend out.")
+        source, hardware = Source.parse(given), Hardware(**pick(given, Hardware))
+        (PATH | NONE).check("test", given["test"])
+        if given["test"] and (given["evaluate"], given["repeats"]) != ("cv", 1):
+            raise InputError("test= takes the place of evaluate and repeats; leave them out.")
         singles = given["tensorboard"]["members"]
         _SINGLES.check("tensorboard.members", singles)
-        return cls(
-            given["dataset"],
-            given["target"],
-            design,
-            hardware,
-            ReadOptions(**given["read"]),
-            design.n_estimators if singles == "all" else singles,
-        )
+        name, base = _base_options(given["base"], in_sweep)
+        shared = {
+            "class_weight": given["class_weight"],
+            "read": source.read if source.read._given() else None,
+        }
+        study = {option: given[option] for option in ("seed", "repeats", "evaluate")}
+        if name == AUTO:
+            _refuse_what_auto_chooses(given, base, hardware)
+            design = Design(AutoClassifier(**base, **shared), **study)
+        else:
+            ensemble = {option: given[option] for option in ENSEMBLE_DEFAULTS}
+            design = Design.of_ensemble(_grid(LEARNERS[name], base), **ensemble, **shared, **study)
+        return cls(source, given["test"], design, hardware, None if singles == "all" else singles)
+
+    def runtime(self) -> Runtime:
+        has_device = "device" in self.design.estimator.get_params()
+        return (self.hardware if has_device else replace(self.hardware, device="cpu")).runtime()
 
     def as_options(self) -> dict[str, Any]:
         """Flat, and named as on the command line."""
-        reading = {f"read.{name}": value for name, value in self.read.given().items()}
         return {
-            "dataset": self.dataset,
-            "target": self.target,
+            **self.source.as_options(),
+            "test": self.test,
             **self.design.as_options(),
             "backend": self.hardware.backend,
             "device": str(self.hardware.device),
-            **reading,
         }
 
 
@@ -150,17 +185,30 @@ def pick(given: Mapping[str, Any], kind: type) -> dict[str, Any]:
     return {name: given[name] for name in defaults(kind)}
 
 
-def _candidates(base: dict[str, Any], in_sweep: bool) -> tuple[Recipe, ...]:
+def _base_options(base: dict[str, Any], in_sweep: bool) -> tuple[str, dict[str, Any]]:
+    one_of(*BASE_DEFAULTS).check("base", name := base.pop("name"))
+    for foreign in base.keys() - BASE_DEFAULTS[name].keys():
+        if not in_sweep:  # Over member types, each takes the options that are its own.
+            raise InputError(unknown_option(f"base.{foreign}", TRAIN_OPTIONS))
+        del base[foreign]
+    return name, base
+
+
+def _grid(learner: type[Learner], base: dict[str, Any]) -> tuple[Learner, ...]:
     """Every combination of the options that were given as lists."""
-    one_of(*RECIPES).check("base", base["name"])
-    recipe = RECIPES[base.pop("name")]
-    if in_sweep:  # Over member types, each takes the options that are its own.
-        base = {name: value for name, value in base.items() if name in defaults(recipe)}
     grid = {name: value if isinstance(value, list) else [value] for name, value in base.items()}
-    for name, values in grid.items():
-        if name not in defaults(recipe):
-            raise InputError(unknown_option(f"base.{name}", TRAIN_OPTIONS))
-        if not values:
-            raise InputError(f"base.{name} is an empty list; give it at least one value.")
+    for name in (name for name, values in grid.items() if not values):
+        raise InputError(f"base.{name} is an empty list; give it at least one value.")
     combinations = itertools.product(*grid.values())
-    return tuple(recipe(**dict(zip(grid, values, strict=True))) for values in combinations)
+    return tuple(learner(**dict(zip(grid, values, strict=True))) for values in combinations)
+
+
+def _refuse_what_auto_chooses(
+    given: Mapping[str, Any], base: Mapping[str, Any], hardware: Hardware
+) -> None:
+    if isinstance(base["time_limit"], list):
+        raise InputError("base.time_limit takes one number, not a list.")
+    for name in (name for name, default in ENSEMBLE_DEFAULTS.items() if given[name] != default):
+        raise InputError(f"base=auto chooses {name} itself; leave {name} out.")
+    if hardware.device not in ("auto", "cpu") or hardware.backend not in ("auto", "numba"):
+        raise InputError("base=auto runs on the CPU; leave device and backend out.")

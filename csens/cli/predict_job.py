@@ -9,8 +9,7 @@ from csens.cli.options import MODEL, PredictOptions
 from csens.cli.reading import as_typed
 from csens.data.files import check_writable_format, read_cases, write_table
 from csens.errors import InputError, counted
-from csens.estimator import load
-from csens.runtime import Runtime
+from csens.estimators import load
 
 
 def predict(options: PredictOptions) -> None:
@@ -23,17 +22,16 @@ def predict(options: PredictOptions) -> None:
                 f"output would overwrite the input {source.name}; choose another name."
             )
     check_writable_format(output)
-    Runtime.resolve(**vars(options.hardware))  # The estimator would fall back to the CPU.
+    options.hardware.runtime()  # The estimator would fall back to the CPU.
     classifier = load(model)
     own = vars(options.hardware).keys() & classifier.get_params()  # AutoClassifier has no device.
     classifier.set_params(**{name: getattr(options.hardware, name) for name in own})
-    fitted = classifier.model_
-    cases = read_cases(data, fitted.schema, options.read)
+    cases = read_cases(data, classifier.schema_, options.read)
     say(with_notes([f"{data.name}: {counted(len(cases.codes), 'row')}"], cases.notes))
 
     proba = classifier.predict_proba(cases)
-    answers = pd.DataFrame(proba, columns=[f"probability_{label}" for label in fitted.classes])
-    answers.insert(0, "prediction", fitted.classes[proba.argmax(axis=1)])
+    answers = pd.DataFrame(proba, columns=[f"probability_{label}" for label in classifier.classes_])
+    answers.insert(0, "prediction", classifier.classes_[proba.argmax(axis=1)])
     answers["disagreement"] = classifier.disagreement(cases)
     cells = cases.cells(for_sheet=output.suffix.lower() == ".xlsx")
     cells.columns = _clear_of(answers.columns, cells.columns)

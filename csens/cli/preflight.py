@@ -29,10 +29,8 @@ class Preflight(Callback):
         configs = (compose("train", own, TRAIN_OPTIONS) for own in _expand(config))
         jobs = [TrainOptions.parse(own, in_sweep=True) for own in configs]
         if "submitit" not in config.hydra.launcher._target_:  # A cluster's devices are elsewhere.
-            from csens.runtime import Runtime
-
             for hardware in {job.hardware for job in jobs}:
-                Runtime.resolve(**vars(hardware))
+                hardware.runtime()
         sweep = Sweep(config.hydra.sweep.dir)
         sweep.forget_outcomes()
         Preflight.sweep, Preflight.n_jobs = sweep, len(jobs)

@@ -3,17 +3,17 @@
 from collections import Counter
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 from hydra.utils import get_original_cwd
 
 from csens.cli.console import with_notes
+from csens.cli.options import Source
 from csens.data import bundled
 from csens.data.files import Dataset, read_dataset
-from csens.data.options import ReadOptions
+from csens.data.problem import Problem
 from csens.errors import counted, listed
 
 _MOST_CLASSES_SHOWN = 10
-_FEW_REPEATS = 0.02
 
 
 def as_typed(path: str) -> Path:
@@ -21,12 +21,19 @@ def as_typed(path: str) -> Path:
     return Path(get_original_cwd(), Path(path).expanduser())
 
 
-def read_source(source: str, target: str | None, options: ReadOptions) -> Dataset:
-    return read_dataset(source if source in bundled.NAMES else as_typed(source), target, options)
+def path_of(source: Source) -> str | Path:
+    return source.dataset if source.dataset in bundled.NAMES else as_typed(source.dataset)
 
 
-def describe(dataset: Dataset) -> str:
-    schema = dataset.schema
+def read_source(source: Source) -> tuple[Dataset, Problem]:
+    dataset = read_dataset(
+        path_of(source), source.target, source.read, group=source.group, time=source.time
+    )
+    return dataset, Problem.of(dataset)
+
+
+def describe(dataset: Dataset, problem: Problem) -> str:
+    schema = problem.schema
     classes = Counter(dataset.labels.tolist())
     shown = [f"{label} ({count:,})" for label, count in classes.most_common(_MOST_CLASSES_SHOWN)]
     lines = [
@@ -36,14 +43,6 @@ def describe(dataset: Dataset) -> str:
     for kind in dict.fromkeys(column.kind for column in schema.columns):
         names = [column.name for column in schema.columns if column.kind == kind]
         lines.append(f"{counted(len(names), f'{kind} column')}: {listed(names)}")
-    if missing := int(dataset.features.isna().sum().sum()):
+    if missing := int(np.isnan(dataset.codes).sum()):
         lines.append(counted(missing, "missing value"))
-    repeats = int(
-        pd.util.hash_pandas_object(dataset.features.set_index(dataset.labels)).duplicated().sum()
-    )
-    if repeats > _FEW_REPEATS * len(dataset.labels):
-        lines.append(
-            f"{counted(repeats, 'row')} equal an earlier row, and count as separate cases. If they "
-            "are copies, remove them: the error will otherwise come out too low."
-        )
-    return with_notes(lines, dataset.notes)
+    return with_notes(lines, schema.notes)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from csens._runtime.files import write_json
 from csens.advisor.choices import CLASSIFIERS
 from csens.advisor.grades import MEANINGS
 from csens.advisor.intervals import LEVEL
@@ -16,9 +17,6 @@ from csens.cli.console import percent, progress_report, say, show_table
 from csens.cli.options import TRAIN_DEFAULTS
 from csens.cli.reading import as_typed, describe, read_source
 from csens.cli.recommend_options import RecommendOptions
-from csens.files import write_json
-from csens.runtime import Runtime
-from csens.study.folds import Problem
 
 RECOMMENDATION = "recommendation.json"
 
@@ -29,11 +27,10 @@ _BASES = {
 
 
 def recommend(options: RecommendOptions, overrides: Sequence[str], folder: Path) -> None:
-    runtime, request = Runtime.resolve(**vars(options.hardware)), options.request
+    runtime, request = options.hardware.runtime(), options.request
     meta_data = read_meta_data(options.meta_data and as_typed(options.meta_data))
-    dataset = read_source(options.dataset, options.target, options.read)
-    problem = Problem.of(dataset)
-    say(describe(dataset))
+    dataset, problem = read_source(options.source)
+    say(describe(dataset, problem))
     with progress_report(dataset.name) as report:
         advice = advise(problem, meta_data, request, replace(runtime, report=report))
 

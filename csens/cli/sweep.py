@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from csens.files import read_json, write_json
+from csens._runtime.files import read_json, write_json
 
 _LONGEST_NAME = 100
 UNFINISHED = "The job did not finish."

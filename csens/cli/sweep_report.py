@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from csens._runtime.files import read_json
 from csens.cli.console import percent, say, show_table
 from csens.cli.sweep import Outcome, Sweep
 from csens.cli.train_job import SUMMARY
 from csens.data.files import write_table
-from csens.files import read_json
 from csens.study.figures import draw_error_by_size, line_label
 from csens.study.report import CURVES
 from csens.study.summary import MEASURES

@@ -8,20 +8,27 @@ from typing import Any
 from csens.cli.console import percent, say, show_table
 from csens.cli.options import MODEL, SUSPECTS
 from csens.study.design import Design
-from csens.study.groundwork import baseline_size
+from csens.study.selection import baseline_size
 
 
 def show_summary(summary: Mapping[str, Any], design: Design, folder: Path) -> None:
-    singles = baseline_size(design.candidates[0])
+    singles, size = baseline_size(design.learners[0]), summary["options"]["n_estimators"]
     names = {
         "baseline": "baseline (one member)" if singles == 1 else f"baseline (mean of {singles})",
-        "hard": f"hard vote of {design.n_estimators}",
-        "soft": f"soft vote of {design.n_estimators}",
+        "hard": f"hard vote of {size}",
+        "soft": f"soft vote of {size}",
     }
-    if design.is_auto:
-        names = {"baseline": f"baseline (one MLP, mean of {singles})", "soft": "portfolio"}
-    n_folds = len(summary["selections"])
-    header = ["error", f"sd over {n_folds} folds"] if n_folds > 1 else ["out-of-bag error", ""]
+    if portfolio := summary.get("portfolio"):
+        names = {
+            "baseline": f"baseline (one {design.learners[0].title}, mean of {singles})",
+            "soft": "portfolio",
+        }
+    n_folds, split = len(summary["selections"]), summary["split"]
+    header = (
+        ["error", f"sd over {n_folds} folds"]
+        if n_folds > 1
+        else ["out-of-bag error" if split["method"] == "out of bag" else "test error", ""]
+    )
     measures = "error", "error_sd", "balanced_accuracy"
     show_table(
         [f"{design.title}", *header, "balanced accuracy"],
@@ -30,15 +37,17 @@ def show_summary(summary: Mapping[str, Any], design: Design, folder: Path) -> No
             for k, name in names.items()
         ],
     )
-    for name in (name for name, values in design.grid.items() if len(values) > 1):
+    for name in (name for name, values in design.grid_values.items() if len(values) > 1):
         counts = Counter(selection[name] for selection in summary["selections"])
         picks = ", ".join(f"{value}" + f" (x{n})" * (n > 1) for value, n in counts.most_common())
         by_fold = f"{picks} in the folds; " * (n_folds > 1)
         say(f"Selected {name}: {by_fold}{summary['final_selection'][name]} for the saved model.")
-    if design.is_auto:
-        _show_portfolio(summary["portfolio"])
-    if (tested := summary["tested_rows"]) < summary["data"]["rows"]:
-        say(f"These errors are for {tested:,} rows: no member held out the others.")
+    if portfolio:
+        _show_portfolio(portfolio)
+    say(split["description"])
+    if not split["test"] and (tested := summary["tested_rows"]) < summary["data"]["rows"]:
+        why = "the earliest only train" if split["time"] else "no member held out the others"
+        say(f"These errors are for {tested:,} rows: {why}.")
     if count := summary["suspect_labels"]:
         say(f"Labels that look wrong: {count}, listed in {SUSPECTS}.")
     seconds = summary["timings"]["total"]

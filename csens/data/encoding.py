@@ -1,13 +1,14 @@
 """From a schema's codes to the inputs that members see. Fitted on training rows only."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from csens.limits import MAX_CATEGORIES
-from csens.threads import blocks
+from csens._runtime.limits import MAX_CATEGORIES
+from csens._runtime.threads import blocks
 
 _MISSING = -2.0  # No category's code, nor the schema's UNSEEN.
 _FARTHEST = 1e6  # In standard deviations. Keeps a wild value from overflowing float32.
@@ -15,12 +16,48 @@ _FARTHEST = 1e6  # In standard deviations. Keeps a wild value from overflowing f
 _WILD = 30
 _GAP = 2  # A wild value lies this many times as far out as the one before it.
 _SCREENING_ROWS = 500
+_CLIP = 3
 _BLOCK_CELLS = 2**16
 _SORTED_CELLS = 2**23
 
 
+class Encoder(ABC):
+    """Turns codes [rows, columns] into inputs [rows, n_inputs]."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self: ...
+
+    @property
+    @abstractmethod
+    def n_inputs(self) -> int: ...
+
+    @abstractmethod
+    def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray: ...
+
+    @property
+    def n_categories(self) -> np.ndarray:
+        """Of each input; 0 for a number."""
+        return np.zeros(self.n_inputs, int)
+
+
 @dataclass(frozen=True)
-class Encoder:
+class EncodedRows:
+    """Rows that are encoded as they are asked for, so that few inputs exist at once."""
+
+    encoder: Encoder
+    codes: np.ndarray
+    dtype: type
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self.encoder.transform(self.codes[rows], self.dtype)
+
+
+@dataclass(frozen=True)
+class StandardEncoder(Encoder):
     """Standardised numeric columns, then 0/1 indicators.
 
     Wild values play no part in a column's scale, and are drawn in to just beyond the others, in
@@ -72,11 +109,6 @@ class Encoder:
     def n_inputs(self) -> int:
         return len(self.numeric) + len(self.indicator_columns)
 
-    @property
-    def n_categories(self) -> np.ndarray:
-        """Of each input. All are numbers."""
-        return np.zeros(self.n_inputs, int)
-
     @cached_property
     def _scaled_fences(self) -> tuple[np.ndarray, np.ndarray]:
         fenced = np.flatnonzero(np.isfinite(self.fences).any(axis=0))
@@ -105,7 +137,7 @@ class Encoder:
         return inputs
 
 
-class RobustEncoder(Encoder):
+class RobustEncoder(StandardEncoder):
     """With the median and the interquartile range, which outliers do not move, in their place."""
 
     @staticmethod
@@ -122,14 +154,18 @@ class RobustEncoder(Encoder):
 
 
 @dataclass(frozen=True)
-class Verbatim:
+class IdentityEncoder(Encoder):
     """No encoding, for members that take categories and missing values as they are."""
 
-    n_categories: np.ndarray
+    categories_by_column: np.ndarray
 
     @classmethod
     def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self:
         return cls(n_categories)
+
+    @property
+    def n_categories(self) -> np.ndarray:
+        return self.categories_by_column
 
     @property
     def n_inputs(self) -> int:
@@ -137,6 +173,54 @@ class Verbatim:
 
     def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
         return np.array(codes, dtype, order="C")
+
+
+@dataclass(frozen=True)
+class PiecewiseLinearEncoder(Encoder):
+    """Robustly scaled inputs, smoothly clipped to within ±3, and then any bins.
+
+    A bin rises in a straight line between two quantiles of its input and is flat outside them,
+    which lets a network draw the sharp borders that come easily to trees (Gorishniy, Rubachev and
+    Babenko, "On embeddings for numerical features in tabular deep learning", 2022).
+    """
+
+    scaler: RobustEncoder
+    columns: np.ndarray  # [bins], the input that each reads
+    lows: np.ndarray
+    highs: np.ndarray
+
+    @classmethod
+    def fit(cls, codes: np.ndarray, n_categories: np.ndarray, n_bins: int = 6) -> Self:
+        scaler = RobustEncoder.fit(codes, n_categories)
+        return cls.from_scaled(scaler, scaler.transform(codes, np.float32), n_bins)
+
+    @classmethod
+    def from_scaled(cls, scaler: RobustEncoder, scaled: np.ndarray, n_bins: int) -> Self:
+        if not n_bins:
+            return cls(scaler, np.empty(0, np.int64), *np.empty((2, 0), np.float32))
+        edges = _smoothly_clipped(quantiles(scaled, np.linspace(0, 1, n_bins + 1))).T
+        rises = edges[:, :-1] < edges[:, 1:]
+        rises &= rises.sum(axis=1, keepdims=True) > 1  # One bin would only repeat its column.
+        return cls(scaler, rises.nonzero()[0].copy(), edges[:, :-1][rises], edges[:, 1:][rises])
+
+    @property
+    def n_inputs(self) -> int:
+        return self.scaler.n_inputs + len(self.columns)
+
+    def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
+        n_scaled = self.scaler.n_inputs
+        inputs: np.ndarray = np.empty((len(codes), self.n_inputs), dtype)
+        for rows in blocks(len(codes), _BLOCK_CELLS // self.n_inputs):
+            inputs[rows, :n_scaled] = clipped = _smoothly_clipped(
+                self.scaler.transform(codes[rows], np.float32)
+            )
+            within = clipped[:, self.columns].clip(self.lows, self.highs)
+            inputs[rows, n_scaled:] = 2 * ((within - self.lows) / (self.highs - self.lows)) - 1
+        return inputs
+
+
+def _smoothly_clipped(X: np.ndarray) -> np.ndarray:
+    return X / np.sqrt(1 + np.square(X / _CLIP))
 
 
 def quantiles(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:

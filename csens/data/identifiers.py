@@ -15,7 +15,11 @@ _NUMBER = "number|num|nbr|nr|no|nº|n°|key|ref|#"
 _IDENTIFIER = re.compile(
     r"(.* )?(id|identifier|uuid|guid|mrn|ssn)|id\d*( .*)?|idx|index( level \d+)?|row ?names?|row|#"
     rf"|unnamed \d+|{_SUBJECTS}|(.* )?({_SUBJECTS}|{_RECORDS}|claim|policy|loan|id) ?(id|{_NUMBER})"
-    "|(p|pat|cust|emp|u?subj)id"
+    "|(p|pat|cust|emp|u?subj)id|case|sample|specimen"
+)
+_SUBJECT_IDENTIFIER = re.compile(
+    rf"(.* )?({_SUBJECTS}) ?(id|identifier|code|name|{_NUMBER})|patient|subject|participant|id"
+    "|mrn|(p|pat|cust|emp|u?subj)id"
 )
 _IDENTIFIER_IF_UNIQUE = re.compile(
     rf"(.* )?({_NUMBER}|code|barcode|reference|phone)|{_RECORDS}|pk|seqn?"
@@ -35,11 +39,24 @@ _ROWS_FOR_SORTED = 20
 _MANY_IDS = 20  # Fewer, such as a ward_id, are a category. More name patients or the like.
 # At this many rows per usual step between values, a measurement would have about nine ties.
 _CROWDED = 25
+_FEWEST_SUBJECTS = 5
 _WORDS_IN_FREE_TEXT = 4
 
 
 def is_named_as_measurement(name: str) -> bool:
     return _MEASUREMENT.search(_words(name)) is not None
+
+
+def is_named_as_subject(name: str) -> bool:
+    return _SUBJECT_IDENTIFIER.fullmatch(_words(name)) is not None
+
+
+def is_subject_identifier(cells: Cells) -> bool:
+    """Whether a column names patients or the like, even few of them or as declared categories."""
+    if not is_named_as_subject(cells.name):
+        return False
+    has_digits = matching(cells.texts, r"\d").any()  # Without, a subject may be one at school.
+    return cells.measured.sum() >= (_FEWEST_SUBJECTS if has_digits else _MANY_IDS)
 
 
 def is_named_id(name: str) -> bool:

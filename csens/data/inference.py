@@ -8,6 +8,7 @@ from csens.data import identifiers, numeric
 from csens.data.categories import learn_categories
 from csens.data.columns import Cells, Column, Kind, matching
 from csens.data.dates import AmbiguousDatesError, is_meant_as_dates, read_dates
+from csens.data.grouping import is_column, read_dependence
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.schema import CodedTable, Schema, read_columns, with_ranges
 from csens.data.table import UNNAMED, as_table, from_array, name_key
@@ -15,6 +16,7 @@ from csens.errors import InputError, WarningNote, listed
 
 _PARSERS = {"numeric": numeric.read_numbers, "date": read_dates, "nominal": learn_categories}
 _MANY_CATEGORIES = 20
+_COMMON_SHARE = 0.2
 _IDENTIFIES = "which only identifies its rows; read.keep keeps it."
 
 
@@ -22,27 +24,51 @@ class _NoFeatureError(Exception):
     """Says why a column is left out."""
 
 
-def infer_schema(X: Any, options: ReadOptions = AUTOMATIC, target: int | None = None) -> CodedTable:
-    """Read a training table, apart from any column at position `target`."""
+def infer_schema(
+    X: Any,
+    options: ReadOptions = AUTOMATIC,
+    target: int | None = None,
+    *,
+    groups: Any = None,
+    time: Any = None,
+) -> CodedTable:
+    """Read a training table, apart from any column at position `target`.
+
+    `groups` and `time` are each a column's name, a value for each row, "none", or None to have
+    them recognised.
+    """
     if isinstance(X, CodedTable):
-        return X
+        notes = list(X.notes)
+        dependence = read_dependence(X, None, [], groups, time, options, notes)
+        return CodedTable(X.schema, X.codes, tuple(notes), dependence)
     table = as_table(X)
     is_array = isinstance(table, np.ndarray)
     if isinstance(table, np.ndarray):
-        if options == AUTOMATIC:
+        if options == AUTOMATIC and not (is_column(groups) or is_column(time)):
             names = tuple(f"x{i}" for i in range(table.shape[1]))
             columns = with_ranges([Column(name, unit="") for name in names], table)
-            return CodedTable(Schema(columns, False, names), table)
+            coded = CodedTable(Schema(columns, False, names), table)
+            return infer_schema(coded, groups=groups, time=time)
         table = from_array(table)
     table.refuse_repeats(table.names)
     kinds = {i: kind for kind in _PARSERS for i in table.listed_in(options, kind)}
     kept, dropped = (table.listed_in(options, option) for option in ("keep", "drop"))
+    for name, given in ("group", groups), ("time", time):
+        if is_column(given) and table.resolve(str(given), name) == target:
+            raise InputError(f"{name} and target are both {table.names[target]!r}.")
+    if is_column(groups):  # New groups would all be unseen.
+        dropped |= {table.resolve(str(groups), "group")} - kept
+    found_identifiers = []
 
     def read(position: int, notes: list[str]) -> tuple[np.ndarray, Column] | None:
         cells = Cells(table, position, options)
         try:
             return _read_column(cells, kinds.get(position), is_array or position in kept, notes)
         except _NoFeatureError as reason:
+            if str(reason) == _IDENTIFIES:
+                if _is_category_code(cells):
+                    return learn_categories(cells, Column(cells.name, "nominal"), notes)
+                found_identifiers.append(position)
             notes[:] = [WarningNote(f"Left out {cells.name!r}, {reason}")]
             return None
 
@@ -53,8 +79,18 @@ def infer_schema(X: Any, options: ReadOptions = AUTOMATIC, target: int | None = 
         others = "" if target is None else f" besides {table.names[target]!r}"
         raise InputError(f"{table.source} has no column to learn from{others}. {hint}")
     names = tuple(table.names[i] for i in inputs)
-    schema = Schema(with_ranges(found, codes), table.named, names, options.notation())
-    return CodedTable(schema, codes, tuple(notes))
+    schema = Schema(with_ranges(found, codes), table.named, names, options._notation())
+    dependence = read_dependence(
+        CodedTable(schema, codes), table, sorted(found_identifiers), groups, time, options, notes
+    )
+    return CodedTable(schema, codes, tuple(notes), dependence)
+
+
+def _is_category_code(cells: Cells) -> bool:
+    """Whether an ID, such as a region's, has a value that is too common for an identifier."""
+    commonest = cells.counts[cells.measured].max()
+    is_common = commonest > max(_COMMON_SHARE * len(cells.values), _MANY_CATEGORIES)
+    return is_common and not identifiers.is_named_as_subject(cells.name)
 
 
 def is_remark(cells: Cells) -> bool:
@@ -70,6 +106,8 @@ def _read_column(
         return _PARSERS[given](cells, Column(cells.name, given), notes)
     if not is_kept and is_remark(cells):
         raise _NoFeatureError("which has no name and few values; read.keep keeps it.")
+    if not is_kept and identifiers.is_subject_identifier(cells):
+        raise _NoFeatureError(_IDENTIFIES)
     parsed = None if cells.declared == "date" else numeric.plain_numbers(cells, Column(cells.name))
     # With no number beside them, None and NA are two categories.
     if parsed is None or (np.isnan(parsed[0]).all() and len(cells.texts.drop_null()) > 1):

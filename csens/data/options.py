@@ -52,6 +52,7 @@ class ReadOptions:
 
     Examples
     --------
+    >>> from csens import ReadOptions
     >>> ReadOptions(nominal="ward", missing=-999).missing
     ('-999',)
     """
@@ -84,21 +85,21 @@ class ReadOptions:
         self._check_columns()
 
     def __repr__(self) -> str:
-        given = (f"{name}={value!r}" for name, value in self.given().items())
+        given = (f"{name}={value!r}" for name, value in self._given().items())
         return f"ReadOptions({', '.join(given)})"
 
-    def given(self) -> dict[str, Any]:
+    def _given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value not in (None, ())}
 
-    def notation(self) -> "ReadOptions":
+    def _notation(self) -> "ReadOptions":
         """Only the options that say what values mean, rather than how one file is laid out."""
         return ReadOptions(**{option: getattr(self, option) for option in _NOTATION})
 
-    def with_notation_of(self, other: "ReadOptions") -> "ReadOptions":
+    def _with_notation_of(self, other: "ReadOptions") -> "ReadOptions":
         """Add `other`'s markers of missing values, and fill in what is unset here."""
         if other == AUTOMATIC:
             return self
-        return replace(replace(other, **self.given()), missing=self.missing + other.missing)
+        return replace(replace(other, **self._given()), missing=self.missing + other.missing)
 
     def _check_values(self) -> None:
         for option in ("header", "merge_spellings"):

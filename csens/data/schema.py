@@ -2,22 +2,23 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from csens._runtime.threads import map_in_threads, thread_count
 from csens.data.categories import UNSEEN, match_categories
 from csens.data.columns import Cells, Column
 from csens.data.dates import as_moments, read_dates
+from csens.data.dependence import Dependence
 from csens.data.encoding import extremes
 from csens.data.numeric import read_numbers
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.table import POSITIONAL, Table, as_table, from_array
 from csens.errors import InputError, WarningNote, counted, listed
-from csens.threads import map_in_threads, thread_count
 
 _PARSERS = {"numeric": read_numbers, "date": read_dates, "nominal": match_categories}
 _ROWS_WORTH_THREADS = 10_000
@@ -59,7 +60,7 @@ class Schema:
         """Read new rows as the training table was written, and note what does not fit it."""
         if isinstance(X, CodedTable):
             return X
-        table, options = as_table(X), options.with_notation_of(self.options)
+        table, options = as_table(X), options._with_notation_of(self.options)
         notes: list[str] = []
         are_plain = self._takes_plain_numbers and not options.missing
         if isinstance(table, np.ndarray) and are_plain and table.shape[1] == len(self.columns):
@@ -219,6 +220,7 @@ class CodedTable:
     codes: np.ndarray
     notes: tuple[str, ...] = ()
     """What the reader decided or left out, a sentence each."""
+    dependence: Dependence = field(default_factory=Dependence)
 
     @cached_property
     def features(self) -> pd.DataFrame:

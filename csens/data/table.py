@@ -13,10 +13,10 @@ from pyarrow import compute as pc
 from scipy import sparse
 from sklearn.utils import check_array
 
+from csens._runtime.limits import check_memory
 from csens.data.options import ReadOptions
 from csens.data.spelling import NUMBER, UNIT, folded
 from csens.errors import InputError, listed
-from csens.limits import check_memory
 
 POSITIONAL = "column_"
 """Starts the names of a file without a header, which go on with the column's number."""

@@ -1,37 +1,40 @@
 """scikit-learn's AdaBoost (SAMME), over single members."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import AdaBoostClassifier
 
-from csens.ensemble.learners import learner_for
+from csens._runtime.devices import Runtime
 from csens.errors import InputError
-from csens.members.contract import Members, Query, Sample, Task
-from csens.members.recipes import Recipe
-from csens.runtime import Runtime
+from csens.learners.base import (
+    Learner,
+    Members,
+    Predictions,
+    TrainingSet,
+    fit_members,
+    unswitched_task,
+)
 
 
 def boost(
-    recipe: Recipe, sample: Sample, n_members: int, key: int, runtime: Runtime
+    learner: Learner, data: TrainingSet, n_members: int, key: int, runtime: Runtime
 ) -> tuple[Members, np.ndarray]:
     """The members and their weights. It ends early at one that is perfect or as bad as chance."""
-    learner, rows = learner_for(recipe), Query.of(sample.X, runtime)
-    quiet, rounds = replace(runtime, report=lambda done: None), iter(range(1, n_members + 1))
+    rounds = iter(range(1, n_members + 1))
 
     def train(weights: np.ndarray, seed: int) -> tuple[Members, np.ndarray]:
-        weighted = replace(sample, weights=(weights / weights.mean()).astype(np.float32))
-        (member,) = learner.fit([Task(recipe, weighted, sample.y[None], seed)], quiet)
+        task = unswitched_task(learner, data.with_weights(weights), 1, seed)
+        member = fit_members([task], runtime.quiet())[0].members
         runtime.report(next(rounds) / n_members)
-        return member, member.outputs(rows, runtime).labels[0].cpu().numpy()
+        return member, Predictions(member, data.X, runtime).labels()[0]
 
     booster = AdaBoostClassifier(_Round(train), n_estimators=n_members, random_state=key % 2**32)
     try:
-        # Rounds read the sample itself, which may hold the NaN that AdaBoost refuses.
-        booster.fit(np.zeros((len(sample.y), 1)), sample.y, sample.weights.astype(float))
+        # Rounds read the rows themselves, which may hold the NaN that AdaBoost refuses.
+        booster.fit(np.zeros((len(data.y), 1)), data.y, data.weights.astype(float))
     except ValueError as error:
         if "worse than random" not in str(error):
             raise
@@ -39,7 +42,7 @@ def boost(
             "Boosting cannot start: its first member is no better than chance."
         ) from None
     members = [fitted.member_ for fitted in booster.estimators_]
-    return learner.join(members), booster.estimator_weights_[: len(members)]
+    return members[0].concatenate(members), booster.estimator_weights_[: len(members)]
 
 
 class _Round(ClassifierMixin, BaseEstimator):

@@ -1,38 +1,28 @@
 """Pre-emphasis: more weight on the rows that a first, plain model finds critical."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from csens.data.stratifying import deal
-from csens.ensemble.learners import learner_for
-from csens.members.contract import Query, Sample, unswitched
-from csens.members.recipes import MLP, Recipe
-from csens.randomness import derive
-from csens.runtime import Runtime
+from csens._runtime.devices import Runtime
+from csens.learners.base import Learner, TrainingSet, fit_members, unswitched_task
+from csens.splits import N_FOLDS, k_fold
 
-_FOLDS = 5
-_NETWORKS_PER_FOLD = 4  # One network's probabilities are noisy. Other members are not random.
+_RANDOM_MEMBERS_PER_FOLD = 4  # One random member's probabilities are noisy.
 _LIGHTEST = 1e-6  # A k-NN member whose neighbours all weigh nothing could not vote.
 
 
 def emphasise(
-    sample: Sample, recipe: Recipe, alpha: float, beta: float, key: int, runtime: Runtime
-) -> Sample:
+    data: TrainingSet, learner: Learner, alpha: float, beta: float, key: int, runtime: Runtime
+) -> TrainingSet:
     """Multiply each row's weight by its `emphasis`, judged by members that did not train on it."""
-    rows = np.arange(len(sample.y))
-    tests = deal(sample.y, rows, _FOLDS, key)
-    size = _NETWORKS_PER_FOLD if isinstance(recipe, MLP) else 1
-    tasks = [
-        unswitched(recipe, sample.take(np.delete(rows, test)), size, derive(key, fold))
-        for fold, test in enumerate(tests)
-    ]
-    proba = np.empty((len(rows), sample.n_classes))
-    for members, test in zip(learner_for(recipe).fit(tasks, runtime), tests, strict=True):
-        total = members.total_proba(Query.of(sample.X[test], runtime), runtime)
-        proba[test] = total.cpu().numpy() / size
-    weights = sample.weights * emphasis(proba, sample.y, alpha, beta).clip(_LIGHTEST)
-    return replace(sample, weights=(weights / weights.mean()).astype(np.float32))
+    folds = k_fold(data.y, data.dependence, N_FOLDS, key)
+    size = _RANDOM_MEMBERS_PER_FOLD if learner.is_random else 1
+    tasks = [unswitched_task(learner, data.take(fold.train), size, fold.seed) for fold in folds]
+    factors = np.full(len(data.y), np.nan)
+    for result, fold in zip(fit_members(tasks, runtime), folds, strict=True):
+        proba = result.members.predict_total(data.X[fold.test], runtime) / size
+        factors[fold.test] = emphasis(proba, data.y[fold.test], alpha, beta)
+    factors[np.isnan(factors)] = np.nanmean(factors)  # Nothing comes before the earliest rows.
+    return data.with_weights(data.weights * factors.clip(_LIGHTEST))
 
 
 def emphasis(proba: np.ndarray, y: np.ndarray, alpha: float, beta: float) -> np.ndarray:

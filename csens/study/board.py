@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,9 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import custom_scalars, histogram, scalar
 
-from csens.files import replacing
-from csens.members.contract import Members
-from csens.members.mlp.learner import MLPMembers
-from csens.members.recipes import RECIPES
+from csens._runtime.files import replacing
+from csens.learners import LEARNERS
+from csens.learners.base import History
 from csens.study.summary import MEASURES
 
 _SUFFIX = ".csens"
@@ -24,14 +22,19 @@ _MOST_POINTS = 100
 _QUANTILES = {"median": 0.5, "q10": 0.1, "q90": 0.9}
 _CURVES = ("training", "validation")
 # TensorBoard lines a sweep up only if every job has the same hyperparameters.
-_UNUSED = {f"base.{field.name}": "-" for recipe in RECIPES.values() for field in fields(recipe)}
+_UNUSED = {f"base.{name}": "-" for kind in LEARNERS.values() for name in vars(kind())}
+_UNUSED["base.time_limit"] = "-"
 
 Steps = Iterator[tuple[int, Any]]
 """Summaries, each with its step."""
 
 
 def write_events(
-    folder: Path, summary: Mapping[str, Any], curves: pd.DataFrame, members: Members, n_singles: int
+    folder: Path,
+    summary: Mapping[str, Any],
+    curves: pd.DataFrame,
+    history: History | None,
+    n_singles: int | None,
 ) -> None:
     """Not through `SummaryWriter`, whose thread dies with a traceback on a full disk."""
     for stale in folder.glob(f"*tfevents*{_SUFFIX}"):  # An earlier run's would mix with these.
@@ -41,17 +44,21 @@ def write_events(
     with replacing(path) as scratch, scratch.open("wb") as file:
         records = RecordWriter(file)
         records.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
-        for step, content in _summaries(folder, summary, curves, members, n_singles):
+        for step, content in _summaries(folder, summary, curves, history, n_singles):
             records.write(Event(wall_time=now, step=step, summary=content).SerializeToString())
 
 
 def _summaries(
-    folder: Path, summary: Mapping[str, Any], curves: pd.DataFrame, members: Members, n_singles: int
+    folder: Path,
+    summary: Mapping[str, Any],
+    curves: pd.DataFrame,
+    history: History | None,
+    n_singles: int | None,
 ) -> Steps:
     for name in MEASURES:
         yield from _curve(f"error_by_size/{name}", curves[f"{name}_error"].to_numpy())
-    if isinstance(members, MLPMembers):
-        yield from _history(members, n_singles)
+    if history is not None:
+        yield from _history(history, n_singles)
     bands = {
         f"{curve} error: median and 10% to 90% of members": [
             "Margin", [f"{curve}/{name}" for name in _QUANTILES],
@@ -67,9 +74,9 @@ def _summaries(
     yield 0, scalar("result/balanced_accuracy", summary["balanced_accuracy"])
 
 
-def _history(members: MLPMembers, n_singles: int) -> Steps:
-    yield 0, histogram("stopping/best_epoch", members.best_epoch, bins=20)
-    for curve, losses in zip(_CURVES, members.losses.transpose(2, 0, 1), strict=True):
+def _history(history: History, n_singles: int | None) -> Steps:
+    yield 0, histogram("stopping/best_epoch", history.best_iteration, bins=20)
+    for curve, losses in zip(_CURVES, history.losses.transpose(2, 0, 1), strict=True):
         # Holding a stopped member at its last value keeps the bands about all members.
         held = pd.DataFrame(losses).ffill(axis="columns").to_numpy()
         for name, quantile in _QUANTILES.items():

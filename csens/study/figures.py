@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from csens.files import replacing
-from csens.members.recipes import Auto
-from csens.settings import VOTINGS
+from csens._runtime.files import replacing
+from csens.ensemble.config import VOTINGS
+from csens.learners import LEARNERS
 
 _STYLE: Any = {
     "text.parse_math": False,  # A label such as $x_$ is text.
@@ -29,13 +29,6 @@ _STYLE: Any = {
 _LINE_STYLES = ("-", ":", "-.")
 _BASELINE: Any = {"color": "black", "linestyle": "--", "linewidth": 1}
 _LEGEND_CHARACTERS = 125
-_MEMBER_NAMES = {
-    "mlp": "MLP",
-    "knn": "k-NN",
-    "c45": "C4.5",
-    "svm": "SVM",
-    "random_tree": "Random tree",
-}
 _MOST_ANNOTATED_CLASSES = 15
 _MOST_NAMED_CLASSES = 60
 _LONGEST_NAME = 32
@@ -63,11 +56,10 @@ def draw_error_by_size(path: Path, title: str, by_base: Mapping[str, Curves]) ->
         for row, (base, curves) in zip(grid, by_base.items(), strict=True):
             for axes, voting in zip(row, VOTINGS, strict=True):
                 _panel(axes, curves, voting, styles)
-                title_start = f"{_MEMBER_NAMES.get(base, base.title())} members"
-                if base == Auto.name:
-                    title_start = "Auto"
-                    axes.set_xlabel("Ensembles, heaviest first")
-                axes.set_title(f"{title_start}, {voting} vote")
+                learner = LEARNERS.get(base)  # A portfolio has none.
+                axes.set_xlabel("Members" if learner else "Ensembles, heaviest first")
+                name = f"{learner.title} members" if learner else base.title()
+                axes.set_title(f"{name}, {voting} vote")
             row[0].set_ylabel("Test error")
         keys = [Line2D([], [], **style) for style in (*styles.values(), _BASELINE)]
         figure.legend(keys, [*labels, "baseline"], loc="outside lower center", ncols=columns)
@@ -106,7 +98,6 @@ def _panel(axes: Axes, curves: Curves, voting: str, styles: Mapping[str, Any]) -
         baselines.setdefault(curve["baseline_error"].iloc[0], styles[label]["color"])
     for error, colour in baselines.items():  # Several take the colours of their first lines.
         axes.axhline(error, **_BASELINE | ({"color": colour} if len(baselines) > 1 else {}))
-    axes.set_xlabel("Members")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.25)

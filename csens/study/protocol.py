@@ -2,95 +2,95 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from csens.ensemble.fitting import Plan, check_room_for
-from csens.ensemble.learners import learner_for
-from csens.ensemble.out_of_bag import OutOfBag
-from csens.members.recipes import Recipe
-from csens.model import Model
-from csens.runtime import Runtime, torch_threads
+from csens._runtime.devices import Runtime
+from csens._runtime.limits import check_size
+from csens.data.problem import Problem
+from csens.estimators.base import EnsembleClassifier
 from csens.study.design import Design
-from csens.study.folds import Fold, Problem
-from csens.study.groundwork import (
-    Groundwork,
-    baseline_recipe,
+from csens.study.evaluation import (
+    HeldOutRows,
+    Scores,
+    Trial,
+    check_enough_rows,
+    fit_trials,
+    outer_trials,
+)
+from csens.study.selection import (
+    Selection,
     baseline_size,
     measure_baseline,
     select,
     selection_cost,
 )
-from csens.study.testing import FittedFold, Scores, fit_folds
 
-Remember = Callable[[Callable[[], Groundwork]], Groundwork]
-"""Given the means to compute the groundwork, returns it; a sweep keeps it for its other jobs."""
+Remember = Callable[[Callable[[], Selection]], Selection]
+"""Given the means to compute the selection, returns it; a sweep keeps it for its other jobs."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """F is the number of tested folds: 5 × repeats, or 1 out of bag."""
+    """F is the number of trials: 5 × repeats, or 1 out of bag or with a test table."""
 
-    selections: list[Recipe]  # [F]
+    selections: list[dict[str, Any]]  # [F]
     baseline_errors: np.ndarray  # [F]
     scores: Scores
-    model: Model  # Selected and fitted on all rows.
+    estimator: EnsembleClassifier  # Selected and fitted on all rows.
+    notes: Sequence[str]  # On that fit.
     seconds: dict[str, float]
 
 
 def run_study(
-    problem: Problem, design: Design, runtime: Runtime, remember: Remember = lambda lay: lay()
+    problem: Problem,
+    design: Design,
+    runtime: Runtime,
+    remember: Remember = lambda compute: compute(),
+    test: HeldOutRows | None = None,
 ) -> Result:
-    whole = Fold(np.arange(len(problem.y)), None, design.seed)
-    outer = problem.outer_folds(design.seed, design.repeats) if design.evaluate == "cv" else []
-    folds, n_tested = [*outer, whole], len(outer) or 1
-    candidates, first = design.candidates, design.candidates[0]
-    single = baseline_recipe(first)
+    check_size(len(problem), len(problem.schema.columns), len(problem.classes))
+    check_enough_rows(problem)
+    is_cross_validated = design.evaluate == "cv" and test is None
+    outer = outer_trials(problem, design.seed, design.repeats) if is_cross_validated else []
+    trials, n_tested = [*outer, Trial(np.arange(len(problem)), test, design.seed)], len(outer) or 1
+    grid, class_weight = design.learners, design.estimator.class_weight
     clock = _Clock(
         runtime,
-        selection=selection_cost(candidates),
-        baseline=learner_for(single).cost([single], baseline_size(single)),
-        ensembles=learner_for(first).cost([first], design.n_estimators),
+        selection=selection_cost(grid),
+        baseline=grid[0]._cost(grid[:1], baseline_size(grid[0])),
+        ensembles=design.estimator._cost(),
     )
 
-    def lay_groundwork() -> Groundwork:
+    def select_and_measure() -> Selection:
         with clock.step("selection") as stage:
-            choices = select(problem, folds, candidates, stage)
+            choices = select(problem, trials, grid, stage, class_weight)
         with clock.step("baseline") as stage:
-            chosen = [candidates[choice] for choice in choices]
-            return Groundwork(choices, measure_baseline(problem, folds[:n_tested], chosen, stage))
+            chosen = [grid[choice] for choice in choices[:n_tested]]
+            return Selection(
+                choices, measure_baseline(problem, trials[:n_tested], chosen, stage, class_weight)
+            )
 
-    _refuse_early_if_too_large(problem, design, whole, runtime)
-    scores = Scores(problem)
-    with torch_threads(runtime.n_threads):
-        groundwork = remember(lay_groundwork)
-        recipes = [candidates[choice] for choice in groundwork.choices]
-        with clock.step("ensembles") as stage:
-            for i, fitted in enumerate(fit_folds(problem, design, folds, recipes, stage)):
-                if i < n_tested:
-                    scores.add(fitted, runtime)
-            model = _as_model(problem, fitted, design.voting, runtime)
-    baseline_errors = np.array(groundwork.baseline_errors)
-    return Result(recipes[:n_tested], baseline_errors, scores, model, clock.seconds)
-
-
-def _refuse_early_if_too_large(
-    problem: Problem, design: Design, whole: Fold, runtime: Runtime
-) -> None:
-    """The fit itself would only notice after the selection, which can take long."""
-    sample = problem.prepare(whole, design.candidates[0], runtime).training.sample
-    for recipe in design.candidates:
-        check_room_for([Plan(sample, recipe, design.p_hat, design.n_estimators, design.seed)])
-
-
-def _as_model(problem: Problem, fitted: FittedFold, voting: str, runtime: Runtime) -> Model:
-    data, plan, ensemble = fitted
-    out_of_bag = OutOfBag(problem.y, np.ones(len(problem.y)), data.training_rows)
-    out_of_bag.begin(plan, ensemble, voting, runtime)
-    encoder = data.training.encoder
-    return Model(problem.schema, problem.classes, plan.recipe, encoder, ensemble, out_of_bag)
+    if len(grid) > 1:  # The fit itself would only notice after the selection, which can take long.
+        design.estimator._with_base(grid[-1])._check_room(problem)
+    selection = remember(select_and_measure)
+    estimators = [design.estimator._with_base(grid[choice]) for choice in selection.choices]
+    selections = [estimator._base_options() for estimator in estimators[:n_tested]]
+    n_classes = (
+        len(problem.classes) if test is None else max(len(problem.classes), test.y.max() + 1)
+    )
+    scores = Scores(len(problem if test is None else test.y), n_classes)
+    with clock.step("ensembles") as stage:
+        for i, fit in enumerate(fit_trials(problem, trials, estimators, stage)):
+            if i < n_tested:
+                scores.add_fit(problem, trials[i], fit, runtime)
+            if i < len(outer):
+                del estimators[i].model_  # Many repeats would otherwise fill the memory.
+    errors = np.array(selection.baseline_errors)
+    return Result(selections, errors, scores, estimators[-1], fit.notes, clock.seconds)
 
 
 class _Clock:

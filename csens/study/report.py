@@ -1,12 +1,13 @@
 """A run's folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from csens.data.files import write_table
+from csens.data.problem import Problem
 from csens.study import board, figures
 from csens.study.protocol import Result
 from csens.study.summary import error_by_size
@@ -15,18 +16,23 @@ CURVES = "error_vs_size.csv"
 
 
 def write_report(
-    folder: Path, result: Result, summary: Mapping[str, Any], n_single_curves: int
+    folder: Path,
+    problem: Problem,
+    result: Result,
+    summary: Mapping[str, Any],
+    classes: Sequence[Any],
+    n_single_curves: int | None,
 ) -> None:
     """Write the tables, figures and events of a result."""
-    options, curves = summary["options"], error_by_size(result)
-    how = "out of bag" if options["evaluate"] == "oob" else "cross-validated"
-    title = f"{summary['dataset']}, {how}"
+    options = summary["options"]
+    curves = error_by_size(problem, result, options["n_estimators"])
+    title = f"{summary['dataset']}, {summary['split']['method']}"
     write_table(curves, folder / CURVES)
     method = options["diversity"] + " with pre-emphasis" * options["emphasis"]
     line = {figures.line_label(options["p_hat"], method): curves}
     figures.draw_error_by_size(folder / "error_vs_size.png", title, {options["base"]: line})
 
-    classes = [str(label) for label in result.model.classes]
+    classes = list(map(str, classes))
     counts = result.scores.confusions[options["voting"]]
     table = pd.DataFrame(counts, columns=classes)
     table.insert(0, "true \\ predicted", classes, allow_duplicates=True)
@@ -34,5 +40,5 @@ def write_report(
     title = f"{title}, {options['voting']} vote"
     figures.draw_confusion(folder / "confusion_matrix.png", title, counts, classes)
 
-    members = result.model.ensemble.members
-    board.write_events(folder / "tensorboard", summary, curves, members, n_single_curves)
+    history = result.estimator.model_.history
+    board.write_events(folder / "tensorboard", summary, curves, history, n_single_curves)

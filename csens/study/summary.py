@@ -1,7 +1,6 @@
 """A result as plain numbers. The terminal, files, figures and TensorBoard all show these."""
 
 import platform
-from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
@@ -9,63 +8,93 @@ import numpy as np
 import pandas as pd
 
 from csens import __version__
-from csens.ensemble.portfolio.members import Portfolio
-from csens.members.mlp.backends.choice import backend_name
-from csens.members.mlp.learner import MLPMembers
-from csens.members.recipes import KNN
-from csens.runtime import Runtime
+from csens._runtime.devices import Runtime
+from csens.data.problem import Problem
+from csens.errors import counted, listed
 from csens.study.design import Design
 from csens.study.protocol import Result
-from csens.study.scores import balanced_accuracy
 
 MEASURES = ("baseline", "hard", "soft")
 
 
-def summarise(result: Result, design: Design, runtime: Runtime) -> dict[str, Any]:
+def summarise(problem: Problem, result: Result, design: Design, runtime: Runtime) -> dict[str, Any]:
     by_fold = {"baseline": result.baseline_errors}
     by_fold |= {voting: errors[:, -1] for voting, errors in result.scores.errors.items()}
     balanced = {
-        voting: balanced_accuracy(counts) for voting, counts in result.scores.confusions.items()
+        voting: _balanced_accuracy(counts) for voting, counts in result.scores.confusions.items()
     }
-    members = result.model.ensemble.members
     libraries = {
         name: metadata.version(name) for name in ("torch", "numba", "numpy", "scikit-learn")
     }
+    weights = _fold_weights(problem, result)
     return {
-        **{f"{name}_error": float(errors.mean()) for name, errors in by_fold.items()},
+        **{f"{name}_error": float(np.average(own, 0, weights)) for name, own in by_fold.items()},
         **{f"{name}_error_sd": _spread(errors) for name, errors in by_fold.items()},
-        "balanced_accuracy": balanced[design.voting],
+        "balanced_accuracy": balanced[design.estimator.voting],
         **{f"{voting}_balanced_accuracy": value for voting, value in balanced.items()},
-        "tested_rows": int(result.scores.confusions["soft"].sum()) // design.repeats,
+        "tested_rows": sum(result.scores.sizes) // design.repeats,
         "fold_errors": {name: errors.tolist() for name, errors in by_fold.items()},
-        "selections": [asdict(recipe) for recipe in result.selections],
-        "final_selection": asdict(result.model.recipe),
-        **({"portfolio": members.choices} if isinstance(members, Portfolio) else {}),
-        "backend": _backend(result, runtime),
-        "device": str(runtime.device),
+        "selections": result.selections,
+        "final_selection": result.estimator._base_options(),
+        **result.estimator.model_.facts(runtime),
+        "device": runtime.device,
         "threads": runtime.n_threads,
         "versions": {"csens": __version__, "python": platform.python_version(), **libraries},
         "timings": result.seconds,
     }
 
 
-def error_by_size(result: Result) -> pd.DataFrame:
-    """Mean test errors of the first 1, 2, …, M members, beside the baseline's."""
-    curves = pd.DataFrame(
-        {f"{name}_error": e.mean(axis=0) for name, e in result.scores.errors.items()}
+def describe_split(
+    problem: Problem, design: Design, n_trials: int, test: str | None
+) -> dict[str, Any]:
+    dependence = problem.dependence
+    method = (
+        "test file" if test else {"cv": "cross-validation", "oob": "out of bag"}[design.evaluate]
     )
+    n_folds = n_trials // design.repeats
+    parts = {
+        "test file": [f"Tested on {test}"],
+        "cross-validation": [f"Tested by cross-validation in {counted(n_folds, 'fold')}"],
+        "out of bag": ["Tested out of bag"],
+    }[method]
+    if not test:
+        if dependence.time is not None:
+            parts.append(f"forward in time by {dependence.time_column!r}")
+        if dependence.groups is not None:
+            parts.append(f"on unseen groups of {listed(dependence.group_columns)}")
+        parts += ["with copies of a row kept together"] * bool(problem.n_copies)
+    return {
+        "method": method,
+        "folds": n_folds if method == "cross-validation" else None,
+        "group": list(dependence.group_columns) or None,
+        "groups": None if dependence.groups is None else int(dependence.groups.max()) + 1,
+        "time": dependence.time_column,
+        "copies": problem.n_copies,
+        "test": test,
+        "description": ", ".join(parts) + ".",
+    }
+
+
+def error_by_size(problem: Problem, result: Result, size: int | None) -> pd.DataFrame:
+    """Mean test errors of the first 1, 2, …, `size` members, beside the baseline's."""
+    weights = _fold_weights(problem, result)
+    curves = pd.DataFrame(
+        {f"{name}_error": np.average(own, 0, weights) for name, own in result.scores.errors.items()}
+    )
+    curves = curves.reindex(range(size or len(curves)), method="ffill")  # Boosting may stop early.
     curves.insert(0, "n_estimators", curves.index + 1)
-    return curves.assign(baseline_error=result.baseline_errors.mean())
+    return curves.assign(baseline_error=np.average(result.baseline_errors, 0, weights))
+
+
+def _fold_weights(problem: Problem, result: Result) -> list[int] | None:
+    """Folds of groups or periods differ in size, and each row should count alike."""
+    return result.scores.sizes if problem.split_dependence else None
+
+
+def _balanced_accuracy(confusion: np.ndarray) -> float:
+    totals = confusion.sum(axis=1)
+    return float(np.mean(confusion.diagonal()[totals > 0] / totals[totals > 0]))
 
 
 def _spread(errors: np.ndarray) -> float | None:
     return float(errors.std(ddof=1)) if len(errors) > 1 else None
-
-
-def _backend(result: Result, runtime: Runtime) -> str:
-    members = result.model.ensemble.members
-    if isinstance(members, MLPMembers):
-        return backend_name(members.network.shape, runtime)
-    if hasattr(result.model.recipe, "build"):
-        return "scikit-learn"
-    return "torch" if isinstance(result.model.recipe, KNN) else "numba"

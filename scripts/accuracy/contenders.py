@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import SVC
 
 import csens
-from csens.threads import thread_count
+from csens._runtime.threads import thread_count
 
 
 def _encoded(classifier: Any, *numeric_steps: Any) -> Any:

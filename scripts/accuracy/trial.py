@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from csens.data.files import Dataset
-from csens.study.folds import Fold, Problem
+from csens.data.problem import Problem
+from csens.splits import Fold
+from csens.study.evaluation import outer_folds
 from scripts.accuracy.contenders import CONTENDERS
 
 NOISES = (0.0, 0.2)
@@ -32,7 +34,7 @@ def set_aside(datasets: Iterable[Dataset]) -> set[str]:
 def noisy_folds(problem: Problem, noise: float) -> Iterator[tuple[Fold, np.ndarray]]:
     """Each fold with its training labels, of which the share `noise` moves to other classes."""
     n_classes = len(problem.classes)
-    for fold in problem.outer_folds(seed=0, repeats=1):
+    for fold in outer_folds(problem, seed=0, repeats=1):
         told, rng = problem.y[fold.train], np.random.default_rng(fold.seed)
         wrong = rng.permutation(len(told))[: round(noise * len(told))]
         told[wrong] = (told[wrong] + rng.integers(1, n_classes, len(wrong))) % n_classes

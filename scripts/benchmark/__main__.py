@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 
-from csens.threads import thread_count
+from csens._runtime.threads import thread_count
 from scripts.benchmark import classifiers, commands, files, growth, knn, mlp, predicting, shapes
 from scripts.benchmark.stopwatch import Race, run_races
 

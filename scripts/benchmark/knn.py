@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
 from csens import KNN, ClassSwitchingClassifier
-from csens.ensemble.switching import switch_labels
+from csens.ensemble.label_noise import switch_labels
 from scripts.benchmark.stopwatch import Race
 from scripts.benchmark.work import P_HAT, load, synthetic
 

@@ -8,7 +8,7 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 
 from csens import MLP, ClassSwitchingClassifier
-from csens.members.mlp.model import StackedMLP
+from csens.learners.mlp.model import StackedMLP
 from scripts.benchmark.stopwatch import Race
 from scripts.benchmark.work import as_frame, synthetic
 

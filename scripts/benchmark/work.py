@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.preprocessing import scale
 
 from csens.data import bundled
-from csens.ensemble.switching import switch_labels
+from csens.ensemble.label_noise import switch_labels
 
 P_HAT = 0.2
 LEARNING_RATE = 0.01

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from csens import KNN, MLP
+from csens._runtime.devices import Runtime
 from csens.data import bundled
-from csens.runtime import Runtime
 from scripts.thesis import figures, runs, tables
 
 

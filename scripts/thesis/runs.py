@@ -9,16 +9,16 @@ from joblib import Parallel, delayed
 from sklearn.ensemble import RandomForestClassifier
 
 from csens import KNN, MLP, ClassSwitchingClassifier
+from csens._runtime.devices import Runtime
 from csens.data.files import read_dataset
-from csens.members.recipes import Recipe, Tree
-from csens.runtime import Runtime
+from csens.data.problem import Problem
+from csens.learners import Learner, Tree
 from csens.study.design import Design
-from csens.study.folds import Fold, Problem
-from csens.study.groundwork import measure_baseline, select
-from csens.study.testing import Scores, fit_folds
+from csens.study.evaluation import Scores, Trial, fit_trials, outer_trials
+from csens.study.selection import measure_baseline, select
 
 P_HATS = (0, 0.2, 0.4, 0.6, 0.8)
-GRIDS: dict[str, tuple[Recipe, ...]] = {
+GRIDS: dict[str, tuple[Learner, ...]] = {
     "mlp": tuple(
         MLP(hidden, epochs, validation_labels="switched")
         for hidden in (3, 5, 7, 11, 15, 21, 27)
@@ -43,13 +43,13 @@ FOREST = "random forest"
 def study(name: str, repeats: int, members: int, runtime: Runtime) -> Iterator[dict[str, Any]]:
     """The thesis's protocol. `errors` holds the error of the first 1, 2, …, M members."""
     problem = Problem.of(read_dataset(name))
-    folds = problem.outer_folds(seed=0, repeats=repeats)
+    folds = outer_trials(problem, seed=0, repeats=repeats)
     for base, grid in GRIDS.items():
-        recipes = [grid[choice] for choice in select(problem, folds, grid, runtime)]
-        baselines = measure_baseline(problem, folds, recipes, runtime)
+        learners = [grid[choice] for choice in select(problem, folds, grid, runtime)]
+        baselines = measure_baseline(problem, folds, learners, runtime)
         for p_hat in P_HATS:
-            design = Design(grid, p_hat, members)
-            for voting, errors in _errors(problem, design, folds, recipes, runtime).items():
+            design = Design.of_ensemble(grid, p_hat=p_hat, n_estimators=members)
+            for voting, errors in _errors(problem, design, folds, learners, runtime).items():
                 for fold, (baseline, curve) in enumerate(zip(baselines, errors, strict=True)):
                     keys = {"dataset": name, "base": base, "p_hat": p_hat, "voting": voting}
                     yield keys | {"fold": fold, "baseline": baseline, "errors": curve}
@@ -58,15 +58,19 @@ def study(name: str, repeats: int, members: int, runtime: Runtime) -> Iterator[d
 def compare(name: str, repeats: int, members: int, runtime: Runtime) -> Iterator[dict[str, Any]]:
     """Every method on the same folds, with soft votes and nothing selected."""
     problem = Problem.of(read_dataset(name))
-    folds = problem.outer_folds(seed=0, repeats=repeats)
+    folds = outer_trials(problem, seed=0, repeats=repeats)
     designs = {
-        (method, stopping): Design((MLP(early_stopping=stopping),), n_estimators=members, **options)
+        (method, stopping): Design.of_ensemble(
+            (MLP(early_stopping=stopping),), n_estimators=members, **options
+        )
         for stopping in (True, False)
         for method, options in METHODS.items()
     }
-    designs["switched trees", True] = Design((Tree(),), TREE_P_HAT, members)
+    designs["switched trees", True] = Design.of_ensemble(
+        (Tree(),), p_hat=TREE_P_HAT, n_estimators=members
+    )
     for (method, stopping), design in designs.items():
-        if design.diversity == "boosting" or design.base == "tree":
+        if method in ("boosting", "switched trees"):
             # These members do not stack, so it is the folds that run side by side.
             parts = Parallel(runtime.n_threads)(
                 delayed(_final_errors)(problem, design, [fold], Runtime()) for fold in folds
@@ -79,7 +83,7 @@ def compare(name: str, repeats: int, members: int, runtime: Runtime) -> Iterator
     yield from _rows(name, FOREST, True, errors)
 
 
-def cost_ratio(name: str, base: Recipe, members: int) -> float:
+def cost_ratio(name: str, base: Learner, members: int) -> float:
     """The time of an ensemble over that of one of a single member, on one CPU thread."""
     dataset = read_dataset(name)
     X, y = dataset.features.to_numpy(), dataset.labels
@@ -97,27 +101,31 @@ def cost_ratio(name: str, base: Recipe, members: int) -> float:
 def _errors(
     problem: Problem,
     design: Design,
-    folds: Sequence[Fold],
-    recipes: Sequence[Recipe],
+    folds: Sequence[Trial],
+    learners: Sequence[Learner],
     runtime: Runtime,
 ) -> dict[str, np.ndarray]:
-    scores = Scores(problem)
-    for fitted in fit_folds(problem, design, folds, recipes, runtime):
-        scores.add(fitted, runtime)
+    scores = Scores(len(problem), len(problem.classes))
+    estimators = list(map(design.estimator._with_base, learners))
+    for i, fit in enumerate(fit_trials(problem, folds, estimators, runtime)):
+        scores.add_fit(problem, folds[i], fit, runtime)
     return scores.errors
 
 
 def _final_errors(
-    problem: Problem, design: Design, folds: Sequence[Fold], runtime: Runtime
+    problem: Problem, design: Design, folds: Sequence[Trial], runtime: Runtime
 ) -> np.ndarray:
-    voting = "hard" if design.diversity == "boosting" else "soft"  # AdaBoost's own vote is hard.
-    return _errors(problem, design, folds, design.candidates * len(folds), runtime)[voting][:, -1]
+    voting = (
+        "hard" if design.as_options()["diversity"] == "boosting" else "soft"
+    )  # AdaBoost's own vote is hard.
+    return _errors(problem, design, folds, design.grid * len(folds), runtime)[voting][:, -1]
 
 
-def _forest(problem: Problem, fold: Fold, members: int) -> float:
+def _forest(problem: Problem, fold: Trial, members: int) -> float:
     forest = RandomForestClassifier(members, random_state=fold.seed % 2**32)
     forest.fit(problem.codes[fold.train], problem.y[fold.train])
-    return 1 - forest.score(problem.codes[fold.test], problem.y[fold.test])
+    assert fold.test is not None
+    return 1 - forest.score(fold.test.codes(problem), fold.test.y)
 
 
 def _rows(name: str, method: str, stopping: bool, errors: Any) -> Iterator[dict[str, Any]]:

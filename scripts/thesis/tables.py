@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from csens.study.folds import N_FOLDS
+from csens.splits import N_FOLDS
 
 PLAIN = "no switching"
 SETTLED_WITHIN = 0.005

@@ -1,8 +1,8 @@
 import pytest
 
+from csens._runtime.devices import Runtime
 from csens.advisor.meta_data import read_meta_data
-from csens.runtime import Runtime
-from csens.study.folds import Problem
+from csens.data.problem import Problem
 
 
 @pytest.fixture(scope="session")

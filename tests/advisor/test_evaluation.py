@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from csens import recommend_classifier
 from csens.advisor import evaluation
-from csens.advisor.choices import Request
+from csens.advisor.choices import NEIGHBOURS, NETWORK, TREE, Request
 from csens.advisor.meta_data import ACCURACY_COLUMNS, MEASURE_COLUMNS
+from tests.support import quick
 
 
 def test_regret_on_a_worked_example():
@@ -49,7 +51,21 @@ def test_meaningless_measures_score_well_by_row_and_at_chance_by_set():
     assert min(by_set[errors]) > 0.9
 
 
-def test_the_default_meets_its_targets_on_sets_that_it_has_not_seen(shipped):
+def test_the_default_is_right_on_new_tables_whose_best_classifier_is_known():
+    rng = np.random.default_rng(7)
+    X = rng.uniform(-1, 1, (2400, 8))
+    slanted = X @ rng.normal(size=8) > 0
+    boxes = (X[:, 0] > 0.5) | ((X[:, 1] > 0.2) & (X[:, 2] < -0.3))
+    rings = (np.hypot(*X[:, :2].T) * 7).astype(int) % 2 == 0
+    for table, y, best in (X, slanted, "mlp"), (X, boxes, "c45"), (X[:, :2], rings, "knn"):
+        advice = recommend_classifier(table[:1200], y[:1200])
+        assert advice.classifier == best
+        base = {"mlp": NETWORK, "c45": TREE, "knn": NEIGHBOURS[1]}[best]
+        single = quick(base, p_hat=0, n_estimators=1).fit(table[:1200], y[:1200])
+        assert advice.interval[0] <= single.score(table[1200:], y[1200:]) <= advice.interval[1]
+
+
+def test_the_documented_figures_hold_on_the_meta_data_that_the_design_was_chosen_on(shipped):
     (means,) = evaluation.held_out(shipped, lambda *rows: (evaluation.mean_accuracies(*rows),))
     fixed = evaluation.judge_choices(shipped, means, means.argmax(axis=1))
     default = evaluation.judge_method(shipped, Request())

@@ -20,8 +20,8 @@ from csens.advisor.recommender import recommend_classifier
 from csens.advisor.rough_sets import rough_set_measures
 from csens.data import bundled
 from csens.data.files import read_dataset
+from csens.data.problem import Problem
 from csens.errors import InputError
-from csens.study.folds import Problem
 from scripts.build_meta_data import build
 
 

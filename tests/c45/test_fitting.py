@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from safetensors.numpy import load, save
 
+from csens._runtime.threads import map_in_threads
 from csens.c45 import Tree, fit_tree, predict_proba
 from csens.errors import InputError
-from csens.threads import map_in_threads
 
 random = np.random.default_rng(0)
 CODES = np.column_stack([random.normal(size=300), random.integers(3, size=300)])

@@ -6,9 +6,9 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
+from csens._runtime.files import read_json
 from csens.cli import train_job
 from csens.cli.sweep import job_name
-from csens.files import read_json
 from csens.study import protocol
 from tests.support import mixed_table, python
 
@@ -101,12 +101,12 @@ def test_a_restart_keeps_finished_jobs_but_none_from_other_data(command, count_c
         assert not command(
             "train", "dataset=cases.csv", "base=knn", f"p_hat={rates}", *SWEEP
         ).failed
-        return [design.p_hat for _, design, *_ in studies]
+        return [design.estimator.p_hat for _, design, *_ in studies]
 
-    def killed(folder, result, summary, n_curves):
+    def killed(folder, problem, result, summary, *rest):
         if summary["options"]["p_hat"] == 0.4:
             raise SystemExit(9)
-        write_report(folder, result, summary, n_curves)
+        write_report(folder, problem, result, summary, *rest)
 
     X, y = mixed_table()
     X.assign(label=y).to_csv("cases.csv", index=False)

@@ -160,6 +160,7 @@ def test_a_category_that_pandas_reads_as_a_gap_gives_the_files_model(tmp_path):
 @pytest.mark.parametrize("model", [quick(), csens.AutoClassifier(), C45Classifier()], ids=type)
 def test_what_was_left_out_is_warned_of_and_readable(model):
     X, y = mixed_table()
+    X = X.fillna({"size": X.index.to_series() / 90})
     X = X.assign(id=range(90), nothing=None, ward=np.arange(90) % 3)
     with pytest.warns(InputWarning) as caught:
         model.set_params(read={"nominal": "ward", "drop": ["smoker"]}).fit(X, y)

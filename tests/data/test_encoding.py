@@ -7,14 +7,14 @@ from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler
 
 from csens import KNN, MLP, AutoClassifier, InputError
 from csens.data import bundled, encoding
-from csens.data.encoding import Encoder, RobustEncoder
+from csens.data.encoding import PiecewiseLinearEncoder, RobustEncoder, StandardEncoder
 from csens.data.inference import infer_schema
 from tests.support import bundled_arrays, quick
 
 
 def encode(train, test):
     table = infer_schema(train)
-    encoder = Encoder.fit(table.codes, table.schema.n_categories)
+    encoder = StandardEncoder.fit(table.codes, table.schema.n_categories)
     return encoder.transform(table.schema.read(test).codes, float)
 
 
@@ -111,3 +111,14 @@ def test_wild_values_cost_no_accuracy(model, n_wild):
     y = X[:, 0] > 0
     X[:n_wild, 0] = 99_999_999
     assert model.fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.93
+
+
+def test_each_bin_rises_over_its_own_sixth_of_a_column():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.exponential(size=6000), rng.random(6000) < 0.3, np.zeros(6000)])
+    X = X.astype(np.float32)
+    inputs = PiecewiseLinearEncoder.fit(X, np.zeros(3, int)).transform(X, np.float32)
+    assert inputs.shape == (6000, 3 + 6)
+    assert np.abs(inputs).max() < 3
+    np.testing.assert_allclose((inputs[:, 3:] == -1).mean(axis=0), np.arange(6) / 6, atol=1e-3)
+    np.testing.assert_allclose((inputs[:, 3:] == 1).mean(axis=0), np.arange(6)[::-1] / 6, atol=1e-3)

@@ -4,11 +4,11 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import scale
 
-from csens import KNN, MLP, InputError
+from csens import KNN, MLP, InputError, RandomTree
+from csens._runtime.devices import Runtime
 from csens.ensemble.emphasis import emphasis, emphasise
-from csens.members.recipes import Tree
-from csens.runtime import Runtime
-from tests.support import blobs, quick, sample_of
+from csens.learners import Tree
+from tests.support import blobs, quick, training_set
 
 
 def test_boosting_with_a_hard_vote_is_scikit_learns_adaboost():
@@ -41,7 +41,7 @@ def test_emphasis_follows_its_formula():
 def test_emphasis_judges_each_row_without_its_own_label():
     X, y = np.arange(40.0)[:, None], np.arange(40) // 20
     y[5] = 1  # A 1-NN that had trained on this row would find it easy.
-    weights = emphasise(sample_of(X, y, float), KNN(1), 0.1, 1, 0, Runtime()).weights
+    weights = emphasise(training_set(X, y, float), KNN(1), 0.1, 1, 0, Runtime()).weights
     assert weights[5] == pytest.approx(10 * weights[30])
 
 
@@ -67,3 +67,9 @@ def test_emphasis_reaches_the_members_unless_alpha_is_one():
 def test_senseless_combinations_are_refused_by_name(options, named):
     with pytest.raises(InputError, match=f"diversity=boosting does not combine with .*{named}"):
         quick(diversity="boosting", **options).fit(*blobs())
+
+
+def test_emphasis_asks_several_random_trees():
+    X, y = blobs(200, classes=2)
+    weights = emphasise(training_set(X, y), RandomTree(), 0.1, 1, 0, Runtime()).weights
+    assert len(np.unique(weights.round(4))) == 5  # None to all of four trees are right.

@@ -5,41 +5,42 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from csens import KNN, MLP, ClassSwitchingClassifier
+from csens._runtime.devices import Runtime
+from csens.ensemble.calibration import Calibration
 from csens.ensemble.voting import Ensemble
-from csens.members.contract import Query, outputs_of
-from csens.runtime import Runtime
+from csens.learners.base import MemberPredictions
 from tests.support import blobs, quick
 
 
 class Fixed:
-    """Members with given answers [M, Q, K]. A query's one input is its row number."""
+    """Members with given answers [M, Q, K]. A row's one input is its number."""
 
     def __init__(self, proba):
-        self.proba, self.n_classes = Runtime().place(proba), proba.shape[2]
+        self.proba, self.n_classes = proba, proba.shape[2]
 
     def __len__(self):
         return len(self.proba)
 
-    def outputs(self, query, runtime):
-        return outputs_of(self.proba[:, query.X[:, 0].long()])
+    def predict_each(self, X, runtime, mask):
+        return MemberPredictions.from_proba(self.proba[:, X[:, 0]])
 
-    def total_proba(self, query, runtime):
-        return self.outputs(query, runtime).proba.sum(0)
+    def predict_total(self, X, runtime, mask):
+        return self.proba[:, X[:, 0]].sum(axis=0)
 
 
 @given(members=st.integers(1, 8), classes=st.integers(2, 5), seed=st.integers(0, 999))
 def test_votes_follow_the_stated_rules(members, classes, seed):
     answers = np.random.default_rng(seed).dirichlet(np.ones(classes), (members + 1, 25))
-    ensemble = Ensemble(Fixed(answers[:-1]), Fixed(answers[-1:]), flattening=0.4)
-    query = Query.of(np.arange(25.0)[:, None], Runtime())
-    hard, soft = ensemble.staged_labels(query, ("hard", "soft"), Runtime())
+    ensemble = Ensemble(Fixed(answers[:-1]), Fixed(answers[-1:]), Calibration(0.4))
+    vote = ensemble.vote(np.arange(25)[:, None], Runtime())
+    hard, soft = vote.staged_labels(("hard", "soft"))
     for size, row in np.ndindex(members, 25):
         own = answers[: size + 1, row]
         votes = np.bincount(own.argmax(axis=1), minlength=classes)
         assert hard[size, row] == max(range(classes), key=lambda k: (votes[k], answers[-1, row, k]))
         assert soft[size, row] == own.mean(axis=0).argmax()
     for voting, stages in ("hard", hard), ("soft", soft):
-        assert (ensemble.proba(query, voting, Runtime()).argmax(axis=1) == stages[-1]).all()
+        assert (vote.proba(voting).argmax(axis=1) == stages[-1]).all()
 
 
 @pytest.mark.parametrize("base", [MLP(epochs=10), KNN(4)])

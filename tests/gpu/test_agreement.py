@@ -7,10 +7,9 @@ import pytest
 import torch
 
 from csens import MLP, DivergenceError
-from csens.members.contract import unswitched
-from csens.members.mlp import learner
-from csens.runtime import Runtime
-from tests.support import assert_same_training, blobs, quick, sample_of
+from csens._runtime.devices import Runtime
+from csens.learners.base import unswitched_task
+from tests.support import assert_same_training, blobs, quick, training_set
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cpu" if INTERPRETED else "cuda"
@@ -48,10 +47,10 @@ def test_awkward_shapes(rows, inputs, hidden, classes, batch_size, optimizer):
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
-def test_members_stop_at_the_same_epochs_across_legs(monkeypatch, optimizer):
-    from csens.members.mlp.backends.gpu import launch
+def test_members_stop_at_the_same_epochs_across_chunks(monkeypatch, optimizer):
+    from csens.learners.mlp.backends.gpu import launch
 
-    monkeypatch.setattr(launch, "epochs_per_leg", lambda *sizes: 4)
+    monkeypatch.setattr(launch, "epochs_per_chunk", lambda *sizes: 4)
     base = MLP(6, epochs=30, patience=2, learning_rate=0.05, optimizer=optimizer)
     fused, reference = both(base, *blobs(50), p_hat=0.8)
     assert np.isnan(reference.validation_loss_).any(), "the members should stop at different epochs"
@@ -64,25 +63,27 @@ def test_without_early_stopping():
 
 def test_unlike_tasks_share_a_launch():
     tasks = [
-        unswitched(MLP(hidden, epochs), sample_of(*blobs(rows, inputs)), 1, key=0)
+        unswitched_task(MLP(hidden, epochs), training_set(*blobs(rows, inputs)), 1, key=0)
         for hidden, epochs, rows, inputs in [(3, 4, 40, 2), (20, 2, 75, 5)]
     ]
     runtimes = (Runtime.resolve(DEVICE, backend, 1) for backend in ("triton", "torch"))
     for fused, reference in zip(
-        *(learner.fit(tasks, runtime) for runtime in runtimes), strict=True
+        *(MLP._fit_tasks(tasks, runtime) for runtime in runtimes), strict=True
     ):
-        torch.testing.assert_close(fused.network.flat(), reference.network.flat())
+        torch.testing.assert_close(fused.members.weights, reference.members.weights)
 
 
 def test_a_very_heavy_row_does_not_overflow():
     X, y = blobs(30)
-    sample = sample_of(X, y, weights=np.where(np.arange(30) == 3, 1e7, 1))
-    task = unswitched(MLP(epochs=2, learning_rate=1e-8, early_stopping=False), sample, 1, key=0)
+    sample = training_set(X, y, weights=np.where(np.arange(30) == 3, 1e7, 1))
+    task = unswitched_task(
+        MLP(epochs=2, learning_rate=1e-8, early_stopping=False), sample, 1, key=0
+    )
     fused, reference = (
-        learner.fit([task], Runtime.resolve(DEVICE, backend, 1))[0]
+        MLP._fit_tasks([task], Runtime.resolve(DEVICE, backend, 1))[0]
         for backend in ("triton", "torch")
     )
-    torch.testing.assert_close(fused.network.flat(), reference.network.flat())
+    torch.testing.assert_close(fused.members.weights, reference.members.weights)
 
 
 def test_divergence_is_named():

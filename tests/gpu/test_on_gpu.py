@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from csens import KNN, MLP, ClassSwitchingClassifier
+from csens._runtime.devices import Runtime
 from csens.data.files import read_dataset
-from csens.members.mlp.backends.choice import backend_name
-from csens.runtime import Runtime
+from csens.data.problem import Problem
+from csens.learners.mlp.backends.choice import backend_name
 from csens.study.design import Design
-from csens.study.folds import Problem
 from csens.study.protocol import run_study
 from tests.support import assert_same_training, blobs, bundled_arrays, mixed_table, python, quick
 
@@ -34,7 +34,7 @@ def test_a_full_card_agrees_with_the_cpu(name):
 
 
 def test_the_largest_shapes_agree_with_the_cpu():
-    from csens.members.mlp.backends.gpu.launch import LARGEST
+    from csens.learners.mlp.backends.gpu.launch import LARGEST
 
     X, y = blobs(400, LARGEST.inputs, LARGEST.classes)
     base = MLP(LARGEST.hidden, epochs=2, early_stopping=False)
@@ -98,13 +98,13 @@ for model in pickled, csens.load("model.safetensors"):
 
 
 def test_a_study_is_a_few_large_launches(monkeypatch):
-    from csens.members.mlp.backends.gpu import launch
+    from csens.learners.mlp.backends.gpu import launch
 
     sizes, advance = [], launch.advance
     monkeypatch.setattr(launch, "advance", lambda *a: (sizes.append(len(a[0].rows)), advance(*a)))
     grid = tuple(MLP(h, e) for h in (3, 5, 7, 11, 15, 21, 27) for e in (100, 300, 500, 900, 1300))
     runtime = Runtime.resolve("cuda", "auto", None)
-    result = run_study(Problem.of(read_dataset("glass")), Design(grid), runtime)
+    result = run_study(Problem.of(read_dataset("glass")), Design.of_ensemble(grid), runtime)
     assert set(sizes) == {6 * 5 * 7, 5 * 10, 6 * 201}
     assert len(sizes) <= 8
     assert result.scores.errors["soft"][:, -1].mean() == pytest.approx(0.315, abs=0.04)

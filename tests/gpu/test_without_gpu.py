@@ -9,37 +9,37 @@ import torch
 from packaging.version import Version
 
 from csens import KNN, MLP, InputError
+from csens._runtime.devices import Runtime
 from csens.data import bundled
-from csens.members import knn
-from csens.members.contract import unswitched
-from csens.members.mlp import stack
-from csens.members.mlp.backends import choice, reference
-from csens.members.mlp.backends.contract import Leg
-from csens.members.mlp.model import Shape
-from csens.members.neighbours import Neighbours
-from csens.runtime import Runtime
-from tests.support import blobs, bundled_arrays, python, quick, sample_of
+from csens.learners.base import unswitched_task
+from csens.learners.knn.search import Neighbours
+from csens.learners.knn.voting import Voters
+from csens.learners.mlp import stack
+from csens.learners.mlp.backends import choice, reference
+from csens.learners.mlp.backends.contract import EpochChunk
+from csens.learners.mlp.shape import Shape
+from tests.support import blobs, bundled_arrays, python, quick, training_set
 
 triton = pytest.importorskip("triton")
 from triton.backends.compiler import GPUTarget  # noqa: E402
 from triton.compiler import ASTSource  # noqa: E402
 from triton.runtime.jit import mangle_type  # noqa: E402
 
-from csens.members.mlp.backends.gpu import kernel, launch  # noqa: E402
+from csens.learners.mlp.backends.gpu import kernel, launch  # noqa: E402
 
-META = Runtime(torch.device("meta"))
+META = Runtime("meta")
 
 
-def leg_on_meta(recipe, X, y):
+def chunk_on_meta(recipe, X, y):
     """Meta tensors hold no values: reading one on the host, or mixing in a CPU one, raises."""
-    task = unswitched(recipe, sample_of(X, y), 3, key=0)
+    task = unswitched_task(recipe, training_set(X, y), 3, key=0)
     part, shape = (
         stack.Part(task, slice(0, 3), np.empty(task.labels.shape, bool)),
         stack.shape_of(task),
     )
     integers = [torch.zeros(size, dtype=torch.int32, device="meta") for size in (2, 3, (1, 2, 40))]
-    leg = Leg(*integers, torch.zeros(3, 2, 2, device="meta"), 0)
-    return stack.pack([part], shape, META), leg, shape, stack.rule_of(recipe), META
+    chunk = EpochChunk(*integers, torch.zeros(3, 2, 2, device="meta"), 0, 12)
+    return stack.pack([part], shape, META), chunk, shape, stack.rule_of(task), META
 
 
 def launch_arguments(monkeypatch, recipe, X, y):
@@ -50,7 +50,7 @@ def launch_arguments(monkeypatch, recipe, X, y):
             return lambda *arguments, **constants: calls.append((arguments, constants))
 
     monkeypatch.setattr(launch, "advance_members", Recorder())
-    launch.advance(*leg_on_meta(recipe, X, y))
+    launch.advance(*chunk_on_meta(recipe, X, y))
     return calls[0]
 
 
@@ -101,17 +101,18 @@ def test_the_launcher_gives_the_kernel_only_device_tensors(monkeypatch):
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
 def test_the_torch_backend_stays_on_its_device_and_never_waits_for_it(optimizer):
-    packed, leg, shape, rule, _ = leg_on_meta(MLP(optimizer=optimizer), *blobs())
-    reference.advance(packed, leg, shape, rule, META)
-    speaks = torch.ones(3, 60, dtype=torch.bool, device="meta")
-    assert reference.predict(packed.weights, shape, packed.X, speaks, True, META).is_meta
+    packed, chunk, shape, rule, _ = chunk_on_meta(MLP(optimizer=optimizer), *blobs())
+    reference.advance(packed, chunk, shape, rule, META)
+    mask = torch.ones(3, 60, dtype=torch.bool, device="meta")
+    assert reference.predict_on_device(packed.weights, shape, packed.X, mask, True, META).is_meta
 
 
 def test_knn_members_vote_on_their_device():
-    (members,) = knn.fit([unswitched(KNN(), sample_of(*blobs(), float), 3, key=0)], META)
+    task = unswitched_task(KNN(), training_set(*blobs(), float), 3, key=0)
+    voters = Voters(KNN._fit_tasks([task], META)[0].members, META)
     squares = torch.zeros(8, 6, dtype=torch.float64, device="meta")
     found = Neighbours(squares.long(), squares, squares[:, :1])
-    assert all(output.is_meta for output in members.vote(found, META))
+    assert all(output.is_meta for output in voters.vote(found))
 
 
 @pytest.mark.parametrize("base", [MLP(epochs=2), KNN(4)], ids=["mlp", "knn"])
@@ -126,7 +127,7 @@ def test_no_tensor_is_made_on_the_default_device(base, voting):
 
 def test_a_shape_too_large_goes_to_torch_unless_triton_was_named(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
-    cuda, large = torch.device("cuda"), Shape(10, 5000, 3)
+    cuda, large = "cuda", Shape(10, 5000, 3)
     assert choice.backend_name(Shape(36, 27, 6), Runtime(cuda)) == "triton"
     assert choice.backend_name(large, Runtime(cuda)) == "torch"
     with pytest.raises(InputError, match=r"holds up to .* not 10 inputs, 5000 hidden units"):

@@ -2,8 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -11,17 +9,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from csens import KNN, MLP, ClassSwitchingClassifier
+from csens._runtime.devices import Runtime
+from csens._runtime.seeds import derive
 from csens.data.files import read_dataset
-from csens.randomness import derive
-from csens.runtime import Runtime
-from csens.study import folds as folds_module
+from csens.data.problem import Problem
+from csens.splits import k_fold
+from csens.study import evaluation
 from csens.study.design import Design
-from csens.study.folds import Problem, split
-from csens.study.groundwork import measure_baseline, select
+from csens.study.evaluation import fit_trials, outer_folds, outer_trials
 from csens.study.protocol import run_study
+from csens.study.selection import measure_baseline, select
 from csens.study.summary import summarise
 from csens.study.suspects import find_suspects
-from csens.study.testing import fit_folds
 from tests.support import blobs, mixed_table
 
 GRIDS = pytest.mark.parametrize(
@@ -31,89 +30,78 @@ GRIDS = pytest.mark.parametrize(
 )
 
 
-def problem_of(X, y):
-    return Problem.read(X, y)
-
-
-@given(sizes=st.lists(st.integers(1, 25), min_size=2, max_size=7), seed=st.integers(0, 99))
-def test_folds_partition_the_rows_and_stratify_any_class_sizes(sizes, seed):
-    y = np.arange(len(sizes)).repeat(sizes)
-    folds = split(y, np.arange(len(y)), seed)
-    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(y)))
-    assert all(sorted([*fold.train, *fold.test]) == list(range(len(y))) for fold in folds)
-    counts = np.array([np.bincount(y[fold.test], minlength=len(sizes)) for fold in folds])
-    assert np.ptp(counts, axis=0).max() <= 1
-    assert np.ptp(counts.sum(axis=1)) <= 1
-
-
 @GRIDS
 def test_the_study_reports_what_the_estimator_does_on_its_folds(grid):
     X, y = mixed_table(100)
     X.loc[7, "colour"] = "rare"  # One fold is then narrower than the others.
     problem = Problem.read(X, y)
-    design = Design(grid, p_hat=0.6, n_estimators=6, seed=3)
+    design = Design.of_ensemble(grid, p_hat=0.6, n_estimators=6, seed=3)
     result = run_study(problem, design, Runtime())
     predicted = np.empty_like(y)
-    for i, (train, test, seed) in enumerate(problem.outer_folds(3, 1)):
+    for i, (train, test, seed) in enumerate(outer_folds(problem, 3, 1)):
         model = ClassSwitchingClassifier(
-            result.selections[i], p_hat=0.6, n_estimators=6, random_state=seed, device="cpu"
+            type(grid[0])(**result.selections[i]),
+            p_hat=0.6,
+            n_estimators=6,
+            random_state=seed,
+            device="cpu",
         ).fit(X.iloc[train], y[train])
         for voting in "hard", "soft":
             stages = list(model.set_params(voting=voting).staged_predict(X.iloc[test]))
             assert (result.scores.errors[voting][i] == (stages != y[test]).mean(axis=1)).all()
         predicted[test] = stages[-1]
     assert (result.scores.confusions["soft"] == metrics.confusion_matrix(y, predicted)).all()
-    balanced = summarise(result, design, Runtime())["balanced_accuracy"]
+    balanced = summarise(problem, result, design, Runtime())["balanced_accuracy"]
     assert balanced == pytest.approx(metrics.balanced_accuracy_score(y, predicted))
 
-    model.set_params(base=result.model.recipe, random_state=3).fit(X, y)
-    np.testing.assert_allclose(
-        result.model.ensemble.members.arrays().get("w1", 0),
-        model.model_.ensemble.members.arrays().get("w1", 0),
-    )
-    np.testing.assert_array_equal(result.model.encoder.mean, model.model_.encoder.mean)
+    model.set_params(base=result.estimator.base, random_state=3).fit(X, y)
+    saved, expected = (own.model_.ensemble.members.to_arrays() for own in (result.estimator, model))
+    assert len(expected) > 2
+    np.testing.assert_equal(saved, expected)
+    assert (result.estimator.predict_proba(X) == model.predict_proba(X)).all()
 
 
 @GRIDS
 def test_no_test_row_reaches_scaling_selection_or_training(grid):
-    problem = problem_of(*blobs(100))
-    fold, design = problem.outer_folds(0, 1)[0], Design(grid, n_estimators=3)
+    problem = Problem.read(*blobs(100))
+    fold, design = outer_trials(problem, 0)[0], Design.of_ensemble(grid, n_estimators=3)
     codes, y = problem.codes.copy(), problem.y.copy()
-    codes[fold.test], y[fold.test] = 1e6, 0
+    codes[fold.test.rows], y[fold.test.rows] = 1e6, 0
     outcomes = []
     for version in problem, replace(problem, codes=codes, y=y):
         (choice,) = select(version, [fold], grid, Runtime())
-        (fitted,) = fit_folds(version, design, [fold], [grid[choice]], Runtime())
-        outcomes.append(
-            (choice, vars(fitted.data.training.encoder), fitted.ensemble.members.arrays())
+        [(model, *_)] = fit_trials(
+            version, [fold], [design.estimator._with_base(grid[choice])], Runtime()
         )
+        outcomes.append((choice, vars(model.encoder), model.ensemble.members.to_arrays()))
     np.testing.assert_equal(*outcomes)
 
 
 def test_selection_and_baseline_equal_a_scikit_learn_grid_search():
     X, y = blobs(150, classes=2, seed=4)
-    problem, ks = problem_of(X, y), [1, 3, 9, 27]  # Odd, so that no vote ties.
-    folds, grid = problem.outer_folds(0, 1), list(map(KNN, ks))
+    problem, ks = Problem.read(X, y), [1, 3, 9, 27]  # Odd, so that no vote ties.
+    folds, grid = outer_trials(problem, 0), list(map(KNN, ks))
     choices = select(problem, folds, grid, Runtime())
     errors = measure_baseline(problem, folds, [grid[choice] for choice in choices], Runtime())
     single = make_pipeline(StandardScaler(), KNeighborsClassifier())
     for (train, test, seed), choice, error in zip(folds, choices, errors, strict=True):
-        inner = [fold[:2] for fold in split(y, train, derive(seed, "selection"))]
+        inner = k_fold(y[train], problem.dependence, 5, derive(seed, "selection"))
+        inner = [(train[fold.train], train[fold.test]) for fold in inner]
         search = GridSearchCV(
             single, {"kneighborsclassifier__n_neighbors": ks}, cv=inner, refit=False
         )
         assert search.fit(X, y).cv_results_["mean_test_score"].round(12).argmax() == choice
         single.set_params(kneighborsclassifier__n_neighbors=ks[choice]).fit(X[train], y[train])
-        assert error == pytest.approx(1 - single.score(X[test], y[test]))
+        assert error == pytest.approx(1 - single.score(X[test.rows], test.y))
     assert len(set(choices)) > 1
 
 
 @GRIDS
 def test_fitting_one_fold_at_a_time_changes_nothing(grid, monkeypatch):
-    problem, design = problem_of(*blobs(80)), Design(grid, n_estimators=4, repeats=2)
+    problem, design = Problem.read(*blobs(80)), Design.of_ensemble(grid, n_estimators=4, repeats=2)
     shares = []
     together = run_study(problem, design, Runtime())
-    monkeypatch.setattr(folds_module, "_BYTES_AT_ONCE", 1)
+    monkeypatch.setattr(evaluation, "_BYTES_AT_ONCE", 1)
     apart = run_study(problem, design, Runtime(report=shares.append))
     np.testing.assert_equal(apart.scores.errors, together.scores.errors)
     assert together.scores.errors["soft"].shape == (10, 4)
@@ -124,7 +112,7 @@ def test_fitting_one_fold_at_a_time_changes_nothing(grid, monkeypatch):
 @pytest.mark.parametrize("base", [MLP(epochs=50), KNN()], ids=["mlp", "knn"])
 def test_evaluating_out_of_bag_gives_the_estimators_score(base):
     dataset = read_dataset("glass")
-    result = run_study(Problem.of(dataset), Design((base,), evaluate="oob"), Runtime())
+    result = run_study(Problem.of(dataset), Design.of_ensemble((base,), evaluate="oob"), Runtime())
     model = ClassSwitchingClassifier(base, device="cpu").fit(dataset.features, dataset.labels)
     assert result.scores.errors["soft"][0, -1] == pytest.approx(1 - model.oob_score_)
 
@@ -133,7 +121,7 @@ def test_corrupted_labels_are_the_suspects(wine):
     X, truth = wine[0], np.unique(wine[1], return_inverse=True)[1]
     y, corrupted = truth.copy(), np.arange(3, 178, 15)
     y[corrupted] = (y[corrupted] + 1) % 3
-    result = run_study(problem_of(X, y), Design((MLP(),), n_estimators=20), Runtime())
+    result = run_study(Problem.read(X, y), Design.of_ensemble((MLP(),), n_estimators=20), Runtime())
     suspects = find_suspects(result.scores.held_out_proba, y, np.arange(3))
     found = suspects[: len(corrupted)].index.intersection(corrupted)
     assert len(found) >= len(corrupted) - 2

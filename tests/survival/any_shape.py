@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csens import MLP, C45Classifier, RandomTree, rough_set_measures
-from csens.members.mlp.backends.cpu import kernels
-from csens.members.mlp.backends.cpu.workspace import make_workspace
-from csens.members.mlp.model import Shape
-from csens.members.random_trees.nodes import Nodes, descend
+from csens.learners.mlp.backends.cpu import kernels
+from csens.learners.mlp.backends.cpu.workspace import make_workspace
+from csens.learners.mlp.shape import Shape
+from csens.learners.random_trees.nodes import Nodes, descend
 from tests.support import assert_same_training, quick
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import csens
-from csens.files import read_json
+from csens._runtime.files import read_json
 from tests.support import blobs, python, quick
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")]

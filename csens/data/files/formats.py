@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from csens._runtime.limits import check_memory
 from csens.data.files.delimited import read_delimited, read_text
 from csens.data.files.layout import find_table
 from csens.data.files.workbook import read_workbook
@@ -17,7 +18,6 @@ from csens.data.schema import Schema
 from csens.data.spelling import tidy
 from csens.data.table import Table, from_arrow
 from csens.errors import InputError, listed
-from csens.limits import check_memory
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".test", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from csens.data import bundled
 from csens.data.columns import Cells, Column, in_pandas_types, matching
+from csens.data.dependence import NONE
 from csens.data.files.formats import read_table
 from csens.data.inference import infer_schema, is_remark
 from csens.data.labels import read_labels
@@ -37,6 +38,13 @@ class Dataset(CodedTable):
         Each row's class, and its number in the file, counted from 1 as a spreadsheet does.
     notes : tuple of str
         What the reader decided or left out, a sentence each.
+
+    Examples
+    --------
+    >>> from csens.data.files import read_dataset
+    >>> dataset = read_dataset("wine")
+    >>> dataset.target, len(dataset.labels)
+    ('class', 178)
     """
 
     name: str
@@ -71,7 +79,12 @@ class Cases(CodedTable):
 
 
 def read_dataset(
-    source: str | Path, target: str | int | None = None, options: ReadOptions = AUTOMATIC
+    source: str | Path,
+    target: str | int | None = None,
+    options: ReadOptions = AUTOMATIC,
+    *,
+    group: str | int | None = None,
+    time: str | int | None = None,
 ) -> Dataset:
     """Read a labelled table as the train command does.
 
@@ -83,6 +96,8 @@ def read_dataset(
         The class column, by name or by number from 1. By default it is the last.
     options : ReadOptions, optional
         Overrides for what the reader would decide.
+    group, time : str or int, optional
+        The columns that give each row's group and time, or "none". By default they are recognised.
 
     Returns
     -------
@@ -90,12 +105,13 @@ def read_dataset(
 
     Examples
     --------
+    >>> from csens.data.files import read_dataset
     >>> read_dataset("wine").features.shape
     (178, 13)
     """
-    path = bundled.path_of(str(source)) if source in bundled.NAMES else Path(source).expanduser()
-    if not path.suffix and not path.exists():
-        raise InputError(f"{str(source)!r} is no file and no bundled set: {listed(bundled.NAMES)}.")
+    path = locate(source)
+    if group is None and source in bundled.NAMES:
+        group = NONE  # The thesis's study has plain folds.
     notes: list[str] = []
     table = read_table(path, options, notes)
     if target is None:
@@ -106,19 +122,18 @@ def read_dataset(
         position = table.resolve(str(target), "target")
     is_nominal = position in table.listed_in(options, "nominal")
     labels, labelled = read_labels(Cells(table, position, options), is_nominal, notes)
+    table = labelled_rows(table, labelled, notes)
     assert table.rows is not None
-    if rows := table.rows[~labelled].tolist():
-        note = f"Left out {counted(len(rows), 'row')} without a label, at {listed(rows)}."
-        notes.append(WarningNote(note) if len(rows) > len(labels) else note)
-    coded = infer_schema(table.only(labelled) if rows else table, options, position)
+    coded = infer_schema(table, options, position, groups=group, time=time)
     return Dataset(
         coded.schema,
         coded.codes,
         (*notes, *coded.notes),
+        coded.dependence,
         name=path.stem,
         target=table.names[position],
         labels=labels,
-        source_rows=table.rows[labelled],
+        source_rows=table.rows,
     )
 
 
@@ -128,6 +143,22 @@ def read_cases(path: str | Path, schema: Schema, options: ReadOptions = AUTOMATI
     table = read_table(Path(path).expanduser(), options, notes, schema)
     coded = schema.read(table, options)
     return Cases(schema, coded.codes, (*notes, *coded.notes), table=table, options=options)
+
+
+def labelled_rows(table: Table, labelled: np.ndarray, notes: list[str]) -> Table:
+    assert table.rows is not None
+    if not (rows := table.rows[~labelled].tolist()):
+        return table
+    note = f"Left out {counted(len(rows), 'row')} without a label, at {listed(rows)}."
+    notes.append(WarningNote(note) if labelled.mean() < 0.5 else note)
+    return table.only(labelled)
+
+
+def locate(source: str | Path) -> Path:
+    path = bundled.path_of(str(source)) if source in bundled.NAMES else Path(source).expanduser()
+    if not path.suffix and not path.exists():
+        raise InputError(f"{str(source)!r} is no file and no bundled set: {listed(bundled.NAMES)}.")
+    return path
 
 
 def _as_stored(sheet: pd.DataFrame) -> list[pd.Series]:

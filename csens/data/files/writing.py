@@ -13,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
+from csens._runtime.files import replacing
 from csens.data.columns import matching
 from csens.data.spelling import FORMULA_STARTS, as_text
 from csens.errors import InputError, WarningNote, counted, listed
-from csens.files import replacing
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS, _CELL_DIGITS = 1_048_576, 16_384, 32_767, 15
 _TIME_FORMATS = {

@@ -167,7 +167,7 @@ def test_empty_damaged_and_absent_files(tmp_path, refusal, suffix, content):
 
 def test_a_file_too_big_for_memory_is_refused(save, refusal, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100))
-    monkeypatch.setattr("csens.limits._SURELY_FITS", 0)
+    monkeypatch.setattr("csens._runtime.limits._SURELY_FITS", 0)
     assert "GiB of memory" in refusal(read_dataset, save(*LINES))
 
 

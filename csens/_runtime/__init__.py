@@ -1,0 +1,1 @@
+"""What every layer stands on: devices, threads, seeds, compiling, limits and option checks."""

@@ -1,1 +1,0 @@
-"""AutoClassifier's portfolio: unlike ensembles, each one member of a weighted vote."""

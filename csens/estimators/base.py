@@ -1,0 +1,278 @@
+"""What the ensemble classifiers share: fitting, asking and saving a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from csens import storage
+from csens._runtime.devices import Runtime
+from csens._runtime.limits import check_size
+from csens._runtime.options import NONE, SEED, Rule, number, one_of
+from csens.data.classifier import TableClassifier
+from csens.data.problem import Problem
+from csens.ensemble.config import VOTING
+from csens.ensemble.voting import Model, OutOfBag, Vote
+from csens.errors import issue_warnings
+from csens.learners import Learner
+
+_WEIGHTS = Rule(
+    lambda given: (
+        isinstance(given, Mapping)
+        and all(map(number(lambda weight: weight >= 0, "").accepts, given.values()))
+    ),
+    "a mapping from class to a weight of 0 or more",
+)
+CLASS_WEIGHT = one_of("balanced") | _WEIGHTS | NONE
+
+
+class Fit(NamedTuple):
+    model: Model
+    out_of_bag: Vote | None
+    rows: np.ndarray  # Which of the problem's rows the out-of-bag vote is for.
+    notes: Sequence[str] = ()
+
+
+class EnsembleClassifier(TableClassifier, ABC):
+    """The methods with an underscore are also for the study, which fits many estimators at once."""
+
+    # Left unset, groups that were routed to a splitter would be an error here, or be ignored.
+    __metadata_request__fit: ClassVar = {"groups": True, "time": True}
+    _file_name: ClassVar[str]
+
+    model_: Model
+    _out_of_bag: OutOfBag
+    voting: str
+    class_weight: str | Mapping | None
+    backend: str
+    device: Any
+    n_jobs: int | None
+    random_state: int | np.random.RandomState | None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Fit the model, and calibrate its probabilities on out-of-bag predictions.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+            An array, a sparse matrix, or a pandas, Polars or Arrow table.
+        y : array-like of shape (n_rows,)
+            The classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Small whole weights count as copies of a row. Others scale its loss.
+        groups : array-like of shape (n_rows,) or str, optional
+            Each row's group, or the name of the column that holds it. No split cuts across a group.
+            By default, an identifier whose values repeat is the group, and copies of a row stay
+            together. "none" turns both off.
+        time : array-like of shape (n_rows,) or str, optional
+            Each row's date or place in time, or the name of the column that holds it. Members are
+            validated on later rows than they train on, and then fitted again on all rows. By
+            default, a date column that the rows are sorted by is the time. "none" turns that off.
+
+        Returns
+        -------
+        self
+
+        Warns
+        -----
+        InputWarning
+            If a column is left out, groups or time are recognised, or training did not converge.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from csens import AutoClassifier
+        >>> patients = np.arange(120) // 4
+        >>> X = np.random.default_rng(0).normal(size=(120, 3))
+        >>> AutoClassifier().fit(X, X[:, 0] > 0, groups=patients).oob_score_ > 0.9
+        True
+        """
+        self._check_params()
+        runtime = Runtime.resolve(self.device, self.backend, self.n_jobs)
+        problem = Problem.read(X, y, sample_weight, groups=groups, time=time, read=self.read)
+        (fit,) = fit_together([self], [problem], runtime)
+        issue_warnings(fit.notes)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's class, which is the one with the largest `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> from csens import AutoClassifier
+        >>> AutoClassifier().fit([[0], [1], [8], [9]], list("aabb")).predict([[2], [7]]).tolist()
+        ['a', 'b']
+        """
+        labels = self._vote(X).labels(self.voting)
+        return self.classes_[labels]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability, which is never 0.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`.
+
+        Examples
+        --------
+        >>> from csens import AutoClassifier
+        >>> AutoClassifier().fit([[0], [1], [8], [9]], list("aabb")).predict_proba([[7]]).shape
+        (1, 2)
+        """
+        return self._vote(X).proba(self.voting)
+
+    def disagreement(self, X: Any) -> np.ndarray:
+        """Return the share of members whose own label is not the prediction.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> from csens import KNN, ClassSwitchingClassifier
+        >>> model = ClassSwitchingClassifier(KNN(1), p_hat=0).fit([[0], [9]], ["a", "b"])
+        >>> model.disagreement([[2]]).tolist()
+        [0.0]
+        """
+        return self._vote(X).disagreement(self.voting)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write the fitted model as one safetensors file, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or PathLike
+            Where to write it. `csens.load` reads it back.
+
+        Examples
+        --------
+        >>> import csens
+        >>> csens.AutoClassifier().fit([[0], [1], [8], [9]], list("aabb")).save("model.safetensors")
+        >>> csens.load("model.safetensors")
+        AutoClassifier()
+        """
+        self._model.finish(self._runtime())
+        parts = self.schema_, self.classes_, self.model_, self._out_of_bag
+        storage.write(
+            Path(path), storage.SavedModel(self._file_name, self.get_params(deep=False), *parts)
+        )
+
+    @property
+    def oob_decision_function_(self) -> np.ndarray:
+        """The training rows' probabilities by the members that held each out; NaN if none did."""
+        model, out_of_bag = self._model, self._out_of_bag
+        if out_of_bag.proba is None:
+            out_of_bag.record(model.leave_one_out(self._runtime()), self.voting)
+        assert out_of_bag.proba is not None
+        return out_of_bag.proba
+
+    @property
+    def oob_score_(self) -> float:
+        """The accuracy of `oob_decision_function_`, on the rows that it covers."""
+        proba = self.oob_decision_function_
+        if not (known := ~np.isnan(proba[:, 0])).any():
+            return np.nan
+        right = proba[known].argmax(axis=1) == self._out_of_bag.y[known]
+        return float(np.average(right, weights=self._out_of_bag.weights[known]))
+
+    @classmethod
+    @abstractmethod
+    def _fit_models(
+        cls, estimators: Sequence[Self], problems: Sequence[Problem], runtime: Runtime
+    ) -> list[Fit]:
+        """Fit a model for each estimator, on rows that are already weighted."""
+
+    @abstractmethod
+    def _with_base(self, learner: Learner) -> Self:
+        """An unfitted copy for one fold of a study, with the learner that was selected there."""
+
+    @abstractmethod
+    def _options(self) -> dict[str, Any]:
+        """The parameters under the command line's names, with None for those it chooses itself."""
+
+    @abstractmethod
+    def _base_options(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _cost(self) -> float:
+        """The relative time of a fit, for progress bars."""
+
+    @abstractmethod
+    def _has_out_of_bag(self) -> bool: ...
+
+    def _check_room(self, problem: Problem) -> None:
+        """Refuse now what a fit would refuse for lack of memory."""
+
+    def _check_params(self) -> None:
+        VOTING.check("voting", self.voting)
+        CLASS_WEIGHT.check("class_weight", self.class_weight)
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            SEED.check("random_state", self.random_state)
+
+    def _seed(self) -> int:
+        if self.random_state is None:
+            return int(np.random.default_rng().integers(2**63))
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return int(self.random_state)
+
+    @property
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        return self.model_
+
+    def _runtime(self) -> Runtime:
+        VOTING.check("voting", self.voting)
+        return Runtime.resolve_or_cpu(self.device, self.backend, self.n_jobs)
+
+    def _vote(self, X: Any) -> Vote:
+        return self._model.vote(self._codes(X), self._runtime())
+
+
+def fit_together(
+    estimators: Sequence[EnsembleClassifier], problems: Sequence[Problem], runtime: Runtime
+) -> list[Fit]:
+    """Fit each estimator on its problem, exactly as `fit` would, but sharing the stacks."""
+    for problem in problems:
+        check_size(len(problem), len(problem.schema.columns), len(problem.classes))
+    weighted = [p.weighted(e.class_weight) for e, p in zip(estimators, problems, strict=True)]
+    fits = estimators[0]._fit_models(estimators, [own for own, _ in weighted], runtime)
+    fits = [
+        fit._replace(rows=rows[fit.rows]) for fit, (_, rows) in zip(fits, weighted, strict=True)
+    ]
+    for estimator, problem, fit in zip(estimators, problems, fits, strict=True):
+        out_of_bag = OutOfBag(problem.y, problem.weights, fit.rows)
+        if fit.out_of_bag is None:
+            out_of_bag.proba = np.full((len(problem), len(problem.classes)), np.nan)
+        elif not fit.model.is_lazy:
+            out_of_bag.record(fit.out_of_bag, estimator.voting)
+        estimator.schema_ = replace(problem.schema, notes=(*problem.schema.notes, *fit.notes))
+        estimator.classes_, estimator.model_ = problem.classes, fit.model
+        estimator._out_of_bag = out_of_bag
+    return fits

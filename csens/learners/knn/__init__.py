@@ -1,0 +1,1 @@
+"""k-NN members. They differ only in labels, so one neighbour search serves them all."""

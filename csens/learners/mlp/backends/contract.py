@@ -1,0 +1,81 @@
+"""What the driver asks of a backend.
+
+Shapes: M members, N rows of all tables together, S slots in the longest row list, P weights.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from csens._runtime.devices import Runtime
+from csens.learners.mlp.shape import Shape
+
+ADAM_BETA1 = 0.9
+ADAM_BETA2 = 0.999
+ADAM_EPSILON = 1e-8
+
+
+class StepRule(NamedTuple):
+    learning_rate: float
+    batch_size: int
+    adam: bool
+    patience: int
+
+
+class Stack(NamedTuple):
+    """Members in training, as contiguous tensors (or, inside Numba, their arrays)."""
+
+    X: Any  # [N, I]
+    row_weights: Any  # [N]
+    rows: Any  # [M, S], indices into X: training rows, then validation rows, then padding
+    labels: Any  # [M, S], a label for each slot
+    n_train: Any  # [M], where the training slots end
+    n_rows: Any  # [M], where the validation slots end
+    hidden: Any  # [M], units in use; the others have zero weights
+    epochs: Any  # [M], the most to run
+    # A backend updates the rest.
+    weights: Any  # [M, P]
+    moments: Any  # [M, 2, P] for Adam, else [M, 0, P]
+    best_weights: Any  # [M, P]
+    best_loss: Any  # [M]
+    best_epoch: Any  # [M], counted from 1
+
+
+class EpochChunk(NamedTuple):
+    """A run of E epochs."""
+
+    active: Any  # [A], the members to train
+    groups: Any  # [M], which of `orders` each member follows
+    orders: Any  # [groups, E, longest n_train], the training slots in the order to visit them
+    losses: Any  # [M, E, 2], to fill with mean squared errors: training, validation
+    first_epoch: int  # How many epochs came before.
+    most_validation_rows: int  # Of any member, known without asking the device.
+
+
+class Backend(Protocol):
+    def epochs_per_chunk(self, n_active: int, n_train: int, shape: Shape, runtime: Runtime) -> int:
+        """About a quarter of a second's worth, so that progress and Ctrl-C stay live."""
+
+    def advance(
+        self, stack: Stack, chunk: EpochChunk, shape: Shape, rule: StepRule, runtime: Runtime
+    ) -> None:
+        """Train the active members through the chunk.
+
+        A member runs an epoch while it has run fewer than min(epochs, best_epoch + patience). A
+        batch steps on half its weighted sum of squared errors. The training error is taken before
+        each step, the validation error after the epoch. An epoch becomes the best if its
+        validation error is the lowest yet, or if there are no validation rows.
+        """
+
+
+class Predictor(Protocol):
+    def predict(
+        self,
+        weights: np.ndarray,
+        shape: Shape,
+        X: np.ndarray,
+        mask: np.ndarray | None,
+        summed: bool,
+        runtime: Runtime,
+    ) -> np.ndarray:
+        """Probabilities [M, Q, K], or their sum [1, Q, K]; zero where `mask` [M, Q] is false."""

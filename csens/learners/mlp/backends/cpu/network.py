@@ -1,0 +1,223 @@
+"""One member's arithmetic on one tile of rows.
+
+Around the hidden layer a vector holds hidden units, so input rows need no transposing. At the
+output, where classes are few, it holds rows.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from csens._runtime.compiling import inlined
+from csens.learners.mlp.backends.contract import ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON
+from csens.learners.mlp.backends.cpu.tiles import multiply, transpose_block
+from csens.learners.mlp.backends.cpu.vectors import (
+    LANES,
+    filled,
+    lane_numbers,
+    load,
+    load_or_ones,
+    low_bits_as_exponent,
+    sqrt,
+    store,
+    sum_lanes,
+    where,
+)
+from csens.learners.mlp.backends.cpu.workspace import (
+    CHANGE,
+    MEAN,
+    SQUARE,
+    WEIGHTS,
+    Layers,
+    Workspace,
+)
+
+_LOG2_E = math.log2(math.e)
+# Adding this rounds to a whole number and leaves it, with float32's bias, in the lowest bits.
+_ROUNDER = 1.5 * 2**23 + 127
+# Far below float32's resolution, yet products of such values stay clear of slow denormals.
+_EXPONENT_LIMIT = 40.0
+_NEGLIGIBLE = 1e-15
+
+
+@inlined
+def _exp2(x: Any) -> Any:
+    """2**x for x up to _EXPONENT_LIMIT: a minimax polynomial, exact at 0, within 2e-7."""
+    x = where(x < -_EXPONENT_LIMIT, -_EXPONENT_LIMIT, x)
+    rounded = x + _ROUNDER
+    f = x - (rounded - _ROUNDER)
+    series = ((0.0013264727 * f + 0.0096715131) * f + 0.0555073375) * f + 0.2402224208
+    return ((series * f + 0.6931469776) * f + 1) * low_bits_as_exponent(rounded)
+
+
+@inlined
+def _tanh(x: Any) -> Any:
+    x = x * (2 * _LOG2_E)
+    return 1 - 2 / (_exp2(where(_EXPONENT_LIMIT < x, _EXPONENT_LIMIT, x)) + 1)  # noqa: SIM300
+
+
+@inlined
+def _vectors(size: int) -> int:
+    return (size + LANES - 1) // LANES
+
+
+@inlined
+def _gather(space: Workspace, X: np.ndarray, n_rows: int) -> None:
+    n_inputs = X.shape[1]
+    if n_inputs < LANES:
+        present = lane_numbers() < n_inputs
+        for row in range(n_rows):
+            store(space.x, row, 0, load_or_ones(X, space.rows[np.uintp(row)], 0, present))
+        return
+    for column in range(0, n_inputs, LANES):
+        # The last vector overlaps. Masked, it would still wait for the cache line after the row.
+        left = min(column, n_inputs - LANES)
+        for row in range(n_rows):
+            store(space.x, row, left, load(X, space.rows[np.uintp(row)], left))
+
+
+@inlined
+def _lone_logits(space: Workspace, n_inputs: int, n_units: int) -> None:
+    """With one row, each step waits for the last. So sums run three abreast, untransposed."""
+    x, (w1, w2, _) = space.x[0], space.weights
+    for unit in range(0, n_units, LANES):
+        first, second, third = load(w1, n_inputs, unit), filled(0), filled(0)
+        for i in range(np.uintp(n_inputs)):
+            first, second, third = second, third, first + x[i] * load(w1, i, unit)
+        store(space.hidden, 0, unit, _tanh(first + second + third))
+    for k in range(len(w2)):
+        products = filled(0)
+        for unit in range(0, n_units, LANES):
+            products = products + load(w2, k, unit) * load(space.hidden, 0, unit)
+        store(space.output, k, 0, filled(sum_lanes(products)))
+
+
+@inlined
+def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int, lone: bool) -> None:
+    """Put the probabilities of X[space.rows[:n_rows]] in space.output.
+
+    A `lone` row takes a shorter way, which rounds differently.
+    """
+    x, hidden, output = space.x, space.hidden, space.output
+    w1, w2, b2 = space.weights
+    n_inputs, n_classes, unit_vectors = X.shape[1], len(b2), _vectors(n_units)
+
+    _gather(space, X, n_rows)
+    if lone:
+        _lone_logits(space, n_inputs, n_units)
+    else:
+        multiply(hidden, x, w1, n_rows, n_inputs + 1, unit_vectors, False)
+        for unit in range(0, n_units, LANES):
+            for row in range(n_rows):
+                store(hidden, row, unit, _tanh(load(hidden, row, unit)))
+            for row in range(0, n_rows, LANES):
+                transpose_block(space.hidden_by_unit, hidden, row, unit)
+        multiply(output, w2, space.hidden_by_unit, n_classes, n_units, _vectors(n_rows), False)
+
+    for row in range(0, n_rows, LANES):
+        largest = filled(-np.inf)
+        for k in range(n_classes):
+            logit = load(output, k, row) + b2[k]
+            largest = where(largest < logit, logit, largest)
+        total = filled(0)
+        for k in range(n_classes):
+            share = _exp2((load(output, k, row) + b2[k] - largest) * _LOG2_E)
+            store(output, k, row, share)
+            total = total + share
+        scale = 1 / total
+        for k in range(n_classes):
+            store(output, k, row, load(output, k, row) * scale)
+
+
+@inlined
+def score(space: Workspace, n_rows: int, factor: float) -> float:
+    """Return the weighted sum of squared errors.
+
+    space.output becomes `factor` times the gradient of half that sum with respect to the logits.
+    """
+    output = space.output
+    squares = filled(0)
+    for row in range(0, n_rows, LANES):
+        labels, row_weights = load(space.targets, 0, row), load(space.targets, 1, row)
+        row_squares, pull = filled(0), filled(0)
+        for k in range(len(output)):
+            proba = load(output, k, row)
+            error = _error(proba, labels, k)
+            row_squares = row_squares + error * error
+            pull = pull + error * proba
+        real = lane_numbers() < n_rows - row
+        squares = squares + where(real, row_squares * row_weights, 0)
+        for k in range(len(output)):
+            proba = load(output, k, row)
+            delta = (_error(proba, labels, k) - pull) * proba * (row_weights * factor)
+            store(output, k, row, where(real, delta, 0))
+    return sum_lanes(squares)
+
+
+@inlined
+def _error(proba: Any, labels: Any, k: int) -> Any:
+    distance = labels - k
+    return where(distance * distance < 0.5, proba - 1, proba)
+
+
+@inlined
+def backward_lone(space: Workspace, target: Layers, n_units: int) -> None:
+    """`backward` for one row, whose products are too small to repay setting up tiles."""
+    x, deltas = space.x[0], space.output[:, 0]
+    for unit in range(0, n_units, LANES):
+        activation, delta = load(space.hidden, 0, unit), filled(0)
+        for k in range(np.uintp(len(deltas))):
+            delta = delta + deltas[k] * load(space.weights.w2, k, unit)
+            store(target.w2, k, unit, load(target.w2, k, unit) + deltas[k] * activation)
+        delta = delta * (1 - activation * activation)
+        for i in range(np.uintp(len(target.w1))):
+            store(target.w1, i, unit, load(target.w1, i, unit) + x[i] * delta)
+    for k in range(len(deltas)):
+        target.b2[k] += deltas[k]
+
+
+@inlined
+def backward(space: Workspace, target: Layers, n_rows: int, n_units: int) -> None:
+    """Add the gradient that `score` began to `target`, which may be the weights themselves."""
+    hidden, delta, output = space.hidden, space.hidden_delta, space.output
+    n_classes, unit_vectors = len(output), _vectors(n_units)
+
+    multiply(delta, output.T, space.weights.w2, n_rows, n_classes, unit_vectors, False)
+    for unit in range(0, n_units, LANES):
+        for row in range(n_rows):
+            activation = load(hidden, row, unit)
+            store(delta, row, unit, load(delta, row, unit) * (1 - activation * activation))
+
+    multiply(target.w1, space.x.T, delta, len(target.w1), n_rows, unit_vectors, True)
+    multiply(target.w2, output, hidden, n_classes, n_rows, unit_vectors, True)
+    for k in range(n_classes):
+        total = filled(0)
+        for row in range(0, n_rows, LANES):
+            total = total + load(output, k, row)
+        target.b2[k] += sum_lanes(total)
+
+
+@inlined
+def apply_change(state: np.ndarray) -> None:
+    """Add the gathered change to the weights, and clear it."""
+    for i in range(0, state.shape[1], LANES):
+        store(state, WEIGHTS, i, load(state, WEIGHTS, i) + load(state, CHANGE, i))
+        store(state, CHANGE, i, filled(0))
+
+
+@inlined
+def adam_step(state: np.ndarray, learning_rate: float, step: int) -> None:
+    """Step on the gathered gradient, and clear it."""
+    rate = -learning_rate / (1 - ADAM_BETA1**step)
+    unbias = 1 / (1 - ADAM_BETA2**step)
+    for i in range(0, state.shape[1], LANES):
+        gradient = load(state, CHANGE, i)
+        mean = ADAM_BETA1 * load(state, MEAN, i) + (1 - ADAM_BETA1) * gradient
+        square = ADAM_BETA2 * load(state, SQUARE, i) + (1 - ADAM_BETA2) * gradient * gradient
+        # Moments of a weight that gets no gradient would otherwise decay into denormals.
+        store(state, MEAN, i, where(mean * mean < _NEGLIGIBLE**2, 0, mean))
+        store(state, SQUARE, i, where(square < _NEGLIGIBLE**2, 0, square))
+        change = rate * mean / (sqrt(square * unbias) + ADAM_EPSILON)
+        store(state, WEIGHTS, i, load(state, WEIGHTS, i) + change)
+        store(state, CHANGE, i, filled(0))

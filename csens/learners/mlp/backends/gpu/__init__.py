@@ -1,0 +1,1 @@
+"""The Triton backend: one program per member, its weights in registers for a whole chunk."""

@@ -1,1 +1,0 @@
-"""The Triton backend: one program per member, its weights in registers for a whole leg."""
