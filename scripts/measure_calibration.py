@@ -54,7 +54,8 @@ def main() -> None:
 
     datasets = list(filter(is_imbalanced, read_corpus(options.folder)))
     figure = Figure((10, 3.3 * -(-len(datasets) // 3)), layout="constrained")
-    print("| Table | Rare class |", " | ".join(MODELS), "|\n|---|--:|" + "--:|" * len(MODELS))
+    print("| Mean probability over the true rate | Rare class |", " | ".join(MODELS), "|")
+    print("|---|--:|" + "--:|" * len(MODELS))
     for i, dataset in enumerate(datasets):
         is_rare, probabilities = held_out_probabilities(dataset)
         ratios = (f"{own.mean() / is_rare.mean():.2f}" for own in probabilities.values())

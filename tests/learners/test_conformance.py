@@ -43,7 +43,7 @@ def visits(n_patients=150, n_visits=4):
     """A patient's visits look alike, and their label is a coin toss for each patient."""
     rng = np.random.default_rng(0)
     patients = np.arange(n_patients).repeat(n_visits)
-    X = rng.normal(size=(n_patients, 40))[patients] + rng.normal(0, 0.05, (len(patients), 40))
+    X = rng.normal(size=(n_patients, 80))[patients] + rng.normal(0, 0.05, (len(patients), 80))
     return X, rng.permutation(np.arange(n_patients) % 2)[patients], patients
 
 
