@@ -64,7 +64,10 @@ def is_in_order(moments: np.ndarray) -> bool:
     """Whether rows follow a column up or down, at least within long runs such as one per shop."""
     steps = np.sign(np.diff(moments[~np.isnan(moments)]))
     up, down = int((steps > 0).sum()), int((steps < 0).sum())
-    return up + down >= _FEWEST_MOMENTS and min(up, down) <= _SHARE_OUT_OF_ORDER * (up + down)
+    is_telling = up + down >= _FEWEST_MOMENTS or (
+        up + down > 3 and len(steps) > 4 * _FEWEST_MOMENTS
+    )
+    return is_telling and min(up, down) <= _SHARE_OUT_OF_ORDER * (up + down)
 
 
 def find_copies(codes: np.ndarray, is_nominal: np.ndarray, y: np.ndarray) -> np.ndarray | None:

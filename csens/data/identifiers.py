@@ -12,15 +12,20 @@ _SUBJECTS += "|student|household|animal"
 _RECORDS = "record|case|sample|specimen|serial|accession|order|invoice|ticket|booking|encounter"
 _RECORDS += "|account|transaction|application|entry|obs|row"
 _NUMBER = "number|num|nbr|nr|no|nº|n°|key|ref|#"
+_SHORT_SUBJECTS = (
+    r"(p|pat|pt|cust|emp|hh|u?subj)id|(pat|pt|cust|emp|subj) (id|no|num|nbr|nr)|subj|rid|eid"
+)
+_SHORT_SUBJECTS += rf"|(.* )?({_SUBJECTS}) ?(uid|uuid|hash)|nhs (number|no)"
 _IDENTIFIER = re.compile(
     r"(.* )?(id|identifier|uuid|guid|mrn|ssn)|id\d*( .*)?|idx|index( level \d+)?|row ?names?|row|#"
     rf"|unnamed \d+|{_SUBJECTS}|(.* )?({_SUBJECTS}|{_RECORDS}|claim|policy|loan|id) ?(id|{_NUMBER})"
-    "|(p|pat|cust|emp|u?subj)id|case|sample|specimen"
+    f"|{_SHORT_SUBJECTS}|case|sample|specimen"
 )
 _SUBJECT_IDENTIFIER = re.compile(
     rf"(.* )?({_SUBJECTS}) ?(id|identifier|code|name|{_NUMBER})|patient|subject|participant|id"
-    "|mrn|(p|pat|cust|emp|u?subj)id"
+    f"|mrn|{_SHORT_SUBJECTS}"
 )
+_DATE = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
 _IDENTIFIER_IF_UNIQUE = re.compile(
     rf"(.* )?({_NUMBER}|code|barcode|reference|phone)|{_RECORDS}|pk|seqn?"
     r"|\w*(?<!ac|pa|lu|ip|qu|gr|ro|al|ol)(?<!^b)id"  # But not acid, paid, fluid, valid, …
@@ -45,6 +50,10 @@ _WORDS_IN_FREE_TEXT = 4
 
 def is_named_as_measurement(name: str) -> bool:
     return _MEASUREMENT.search(_words(name)) is not None
+
+
+def is_named_as_date(name: str) -> bool:
+    return _DATE.fullmatch(_words(name)) is not None
 
 
 def is_named_as_subject(name: str) -> bool:

@@ -8,7 +8,7 @@ from csens.data import identifiers, numeric
 from csens.data.categories import learn_categories
 from csens.data.columns import Cells, Column, Kind, matching
 from csens.data.dates import AmbiguousDatesError, is_meant_as_dates, read_dates
-from csens.data.grouping import is_column, read_dependence
+from csens.data.grouping import index_clues, is_column, read_dependence
 from csens.data.options import AUTOMATIC, ReadOptions
 from csens.data.schema import CodedTable, Schema, read_columns, with_ranges
 from csens.data.table import UNNAMED, as_table, from_array, name_key
@@ -80,8 +80,11 @@ def infer_schema(
         raise InputError(f"{table.source} has no column to learn from{others}. {hint}")
     names = tuple(table.names[i] for i in inputs)
     schema = Schema(with_ranges(found, codes), table.named, names, options._notation())
+    # Leaving a patient's number out does not make their visits independent.
+    found_identifiers += [i for i in dropped if identifiers.is_named_as_subject(table.names[i])]
+    clues = [Cells(table, i, options) for i in sorted(found_identifiers)] + index_clues(X, options)
     dependence = read_dependence(
-        CodedTable(schema, codes), table, sorted(found_identifiers), groups, time, options, notes
+        CodedTable(schema, codes), table, clues, groups, time, options, notes
     )
     return CodedTable(schema, codes, tuple(notes), dependence)
 

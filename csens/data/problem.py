@@ -16,7 +16,8 @@ from csens.data.options import as_read_options
 from csens.data.schema import CodedTable, Schema
 from csens.errors import InputError, WarningNote, counted, issue_warnings
 
-# Members hold rows out one by one, as the published recipe has it, up to this share of copies.
+# Members hold rows out one by one, as the published recipe has it, up to this share of copies
+# in every class.
 _FEW_COPIES = 0.02
 # Whole weights with a larger mean are survey weights or costs, and too many rows to repeat.
 _MOST_REPEATS = 10
@@ -86,22 +87,19 @@ class Problem:
     @property
     def split_dependence(self) -> Dependence:
         """With copies kept together: what folds must respect."""
-        return self._with_copies(0)
+        return self.dependence if self._copies is None else self._with_copies
 
     @property
     def member_dependence(self) -> Dependence:
         """The same, unless copies are too few to matter for anything but a reported score."""
-        return self._with_copies(_FEW_COPIES)
-
-    def _with_copies(self, tolerated_share: float) -> Dependence:
-        if self._copies is None or self.n_copies <= tolerated_share * len(self):
-            return self.dependence
-        return self.dependence.with_groups(self._copies)
+        return self.split_dependence if self._has_many_copies else self.dependence
 
     @property
     def n_copies(self) -> int:
         """The rows that copy an earlier one, and are kept on its side of a split."""
-        return 0 if self._copies is None else len(self) - 1 - int(self._copies.max())
+        if self._copies is None or self._with_copies is self.dependence:
+            return 0
+        return len(self) - 1 - int(self._copies.max())
 
     def weighted(self, class_weight: str | Mapping | None) -> tuple[Self, np.ndarray]:
         """Return the rows to train on with both kinds of weight, and which of these rows each is.
@@ -138,6 +136,21 @@ class Problem:
         return find_copies(self.codes, self.schema.nominal, self.y)
 
     @cached_property
+    def _with_copies(self) -> Dependence:
+        assert self._copies is not None
+        return self.dependence.with_groups(self._copies)
+
+    @cached_property
+    def _has_many_copies(self) -> bool:
+        if self._copies is None:
+            return False
+        originals = self.y[np.unique(self._copies, return_index=True)[1]]
+        counts = np.bincount(self.y)
+        return bool(
+            (np.bincount(originals, minlength=len(counts)) < (1 - _FEW_COPIES) * counts).any()
+        )
+
+    @cached_property
     def _largest_weight(self) -> float:
         if self.weights.min() == self.weights.max():
             return np.inf
@@ -147,13 +160,20 @@ class Problem:
         return float(max(level, _HEAVY * np.median(ordered)))
 
     def _notes_on_copies(self) -> list[str]:
-        if not self.n_copies:
+        if self._copies is None:
             return []
+        if not self.n_copies:
+            return [
+                WarningNote(
+                    "Equal rows occur in too many groups to be kept on one side of each split. "
+                    "Scores flatter unless new groups will repeat old rows just as often."
+                )
+            ]
         note = (
             f"Found {counted(self.n_copies, 'row')} equal to an earlier row. Copies stay on one "
             "side of each split, so scores are for rows that are new; group=none turns that off."
         )
-        return [WarningNote(note) if self.n_copies > _FEW_COPIES * len(self) else note]
+        return [WarningNote(note) if self._has_many_copies else note]
 
     def _notes_on_weights(self) -> list[str]:
         if self.weights[row := int(self.weights.argmax())] <= self._largest_weight:

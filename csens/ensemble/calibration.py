@@ -15,7 +15,8 @@ import numpy as np
 from csens.splits import stratified_subsample
 
 FEWEST_ROWS = 500
-"""With fewer out-of-bag rows, a fitted correction would be mostly noise."""
+"""With fewer out-of-bag rows, fitted slopes would be mostly noise."""
+FEWEST_ROWS_FOR_BIASES = 100
 
 _NARROWEST_RAMP = 2e-7
 _RAMP_PER_ODDS = 0.1
@@ -50,12 +51,15 @@ class Calibration:
         from scipy import optimize
 
         known = ~np.isnan(shares[:, 0])
-        if known.sum() < FEWEST_ROWS:
+        if known.sum() < FEWEST_ROWS_FOR_BIASES:
             return self
         by_class, y, weights = np.ascontiguousarray(shares[known].T), y[known], weights[known]
         n_classes, weights = len(by_class), weights / weights.mean()
         rates = (np.bincount(y, weights, n_classes) + 1) / len(y)
         model = replace(self, floor=_FLOOR_OF_RAREST_CLASS * rates.min())
+        if len(y) < FEWEST_ROWS:
+            model = replace(model, slopes=_PRIOR_SLOPES, biases=np.zeros(n_classes))
+            return model.refit_biases(shares[known], y, weights)
         rows, multiples = stratified_subsample(
             y, max(2 * FEWEST_ROWS, _CELLS_FOR_SLOPES // n_classes)
         )

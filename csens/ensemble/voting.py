@@ -10,7 +10,12 @@ import numpy as np
 from csens._runtime.devices import Runtime
 from csens._runtime.threads import blocks
 from csens.data.encoding import EncodedRows, Encoder
-from csens.ensemble.calibration import FEWEST_ROWS, Calibration, correct_label_noise
+from csens.ensemble.calibration import (
+    FEWEST_ROWS,
+    FEWEST_ROWS_FOR_BIASES,
+    Calibration,
+    correct_label_noise,
+)
 from csens.learners.base import (
     LABEL_DTYPE,
     NO_VOTE,
@@ -83,7 +88,7 @@ class Ensemble:
         size: int = _ROWS_TO_CALIBRATE,
     ) -> Calibration:
         """Fit a calibration for the whole ensemble to a sample of out-of-bag predictions."""
-        if len(y) < FEWEST_ROWS:
+        if len(y) < FEWEST_ROWS_FOR_BIASES:
             return self.calibration
         size = min(
             size, _ROWS_TO_CALIBRATE, max(4 * FEWEST_ROWS, _CELLS_PER_SUM // self.members.n_classes)

@@ -102,12 +102,75 @@ def test_the_recommender_is_not_flattered_by_groups_or_time():
     [
         ({"groups": "nope"}, "group: X has no column 'nope'"),
         ({"groups": [1, 2]}, "a value for each of the 4 rows"),
-        ({"groups": [7] * 4}, "no group can be held out"),
+        ({"groups": "same"}, "no group can be held out"),
         ({"time": [1, 2, None, 4]}, "position 2.*the time is missing"),
-        ({"time": [3] * 4}, "none is later"),
+        ({"time": "same"}, "none is later"),
         ({"time": list("abcd")}, "'a' is not a finite number"),
     ],
 )
 def test_bad_groups_and_times_are_named(given, cause):
     with pytest.raises(InputError, match=cause):
-        read(pd.DataFrame({"x": [0.5, 3, 1, 7]}), **given)
+        read(pd.DataFrame({"x": [0.5, 3, 1, 7], "same": 3}), **given)
+
+
+@pytest.mark.parametrize("option", ["groups", "time"])
+def test_a_splitter_may_route_one_group_or_moment_alone(option):
+    problem = read(pd.DataFrame({"x": [0.5, 3, 1, 7]}), **{option: [7] * 4})
+    assert any("All rows have the same" in note for note in problem.schema.notes)
+
+
+def read_quietly(X, y, **options):
+    return Problem.read(X, y, warn=False, **options)
+
+
+@pytest.mark.parametrize("name", ["patient_uid", "PTID", "hhid", "cust_no", "NHS_number"])
+def test_short_names_of_subjects_are_groups(name):
+    X, y = patient_visits()
+    assert read_quietly(X.rename(columns={"id": name}), y).dependence.group_columns == (name,)
+
+
+def test_a_subject_stays_the_group_when_it_is_dropped_or_is_the_index():
+    X, y = patient_visits()
+    assert read_quietly(X, y, read={"drop": ["id"]}).dependence.groups.max() == 99
+    assert read_quietly(X.set_index("id"), y).dependence.groups.max() == 99
+    assert "set group=id" in read_quietly(X, y, read={"keep": ["id"]}).schema.notes[-1]
+
+
+def test_a_named_group_keeps_subjects_whole_too_or_says_that_it_cannot():
+    X, y = patient_visits()
+    nested = read_quietly(X.assign(site=X["id"] % 10), y, groups="site")
+    assert nested.dependence.group_columns == ("site", "id")
+    crossed = read_quietly(X.assign(site=np.arange(600) % 11), y, groups="site")
+    assert crossed.dependence.group_columns == ("site",)
+    assert "'id' repeat across too many groups" in crossed.schema.notes[-1]
+
+
+def test_copies_that_link_all_groups_are_not_said_to_be_kept_together():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(100, size=600)
+    problem = read_quietly(rng.normal(size=(100, 3))[rows], rows % 2, groups=np.arange(600) // 20)
+    assert problem.n_copies == 0
+    assert "too many groups" in problem.schema.notes[-1]
+
+
+def test_members_keep_the_copies_of_a_rare_class_together():
+    X, y = np.random.default_rng(0).normal(size=(1000, 3)), np.arange(1000) < 10
+    groups = read_quietly(np.r_[X, X[:10]], np.r_[y, y[:10]]).member_dependence.groups
+    assert (groups[:10] == groups[-10:]).all()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda X: X.assign(date=X["date"].dt.strftime("%Y%m%d").astype(int)),
+        lambda X: X.assign(date=X["date"].astype("datetime64[s]").astype("int64")),
+        lambda X: X.assign(date=X["date"].astype(str).astype("category")),
+        lambda X: X.assign(date=X["date"].dt.to_period("Q").dt.start_time),
+        lambda X: X.set_index("date"),
+    ],
+)
+def test_time_is_found_however_the_dates_are_kept(written):
+    X, y = random_walk()
+    dependence = read_quietly(written(X.rename(columns={"day": "date"})), y).dependence
+    assert dependence.time_column == "date"
+    assert (np.diff(dependence.time) >= 0).all()

@@ -35,6 +35,12 @@ def test_a_rare_classes_mean_probability_on_new_rows_is_its_training_rate(rare, 
     assert log_loss(y[20_000:], proba) < log_loss(y[20_000:], np.full(20_000, y.mean()))
 
 
+def test_a_rare_class_is_not_inflated_on_a_small_table(rare):
+    X, y = rare
+    model = ClassSwitchingClassifier(RandomTree()).fit(X[:450], y[:450])
+    assert model.predict_proba(X[450:5000])[:, 1].mean() < 1.5 * y[:450].mean()
+
+
 def test_a_known_distortion_is_undone():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(20_000, 3)) + np.array([2, 0, -2])

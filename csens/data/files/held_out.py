@@ -1,6 +1,5 @@
 """Reading a labelled file to score a model on, and checking that its rows are really new."""
 
-import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from csens.data.columns import Cells, Column
 from csens.data.dependence import find_copies, row_hashes
 from csens.data.files.formats import read_table
 from csens.data.files.reading import Dataset, labelled_rows, locate
-from csens.data.grouping import read_moments
+from csens.data.identifiers import is_named_as_subject
 from csens.data.options import ReadOptions
 from csens.data.table import Table
 from csens.errors import InputError, WarningNote, listed
@@ -60,17 +59,21 @@ def _overlaps(
 ) -> Iterator[tuple[str, np.ndarray]]:
     dependence, nominal = training.dependence, training.schema.nominal
     both = np.r_[training.codes, codes]
-    if dependence.finds_copies and find_copies(both, nominal, np.zeros(len(both), int)) is not None:
+    if np.array_equal(codes, training.codes, equal_nan=True) or (
+        dependence.finds_copies and find_copies(both, nominal, np.zeros(len(both), int)) is not None
+    ):
         yield "equal a training row", np.isin(row_hashes(codes), row_hashes(training.codes))
-    for name in dependence.group_columns:
+    # A plain id may only count each file's rows.
+    subjects = [n for n in training.schema.inputs if is_named_as_subject(n) and n.lower() != "id"]
+    for name in dict.fromkeys([*dependence.group_columns, *subjects]):
         if (position := test.find(name)) is not None:
             trained = read_table(locate(source), options, [])  # A dataset keeps no group's name.
             old = Cells(trained, trained.resolve(name, "group"), options)
             _, known = learn_categories(old, Column(name, "nominal"), [])
             matched, _ = match_categories(Cells(test, position, options), known, [])
             yield f"have a {name!r} that training has too", matched >= 0
-    position = test.find(dependence.time_column or "")
-    if dependence.time is not None and position is not None:
-        with contextlib.suppress(InputError):  # It may have gaps.
-            moments = read_moments(Cells(test, position, options))
-            yield "are earlier than the latest training row", moments < dependence.time.max()
+    if dependence.time is not None and dependence.time_column in training.schema.names:
+        position = training.schema.names.index(dependence.time_column)
+        if not nominal[position]:
+            latest = np.nanmax(training.codes[:, position])
+            yield "are earlier than the latest training row", codes[:, position] < latest
