@@ -12,10 +12,11 @@ if TYPE_CHECKING:
     from csens.data.options import ReadOptions
     from csens.errors import DivergenceError, InputError, InputWarning
     from csens.estimators import AutoClassifier, ClassSwitchingClassifier, load
-    from csens.learners import KNN, MLP, RandomTree
+    from csens.learners import KNN, MLP, BoostedTrees, RandomTree
 
 _HOMES = {
     "AutoClassifier": "estimators",
+    "BoostedTrees": "learners",
     "C45Classifier": "c45",
     "ClassSwitchingClassifier": "estimators",
     "DivergenceError": "errors",
@@ -34,6 +35,7 @@ __all__ = [
     "KNN",
     "MLP",
     "AutoClassifier",
+    "BoostedTrees",
     "C45Classifier",
     "ClassSwitchingClassifier",
     "DivergenceError",

@@ -47,6 +47,12 @@ def k_fold(y: np.ndarray, dependence: Dependence, n_folds: int, seed: int) -> li
     ]
 
 
+def member_folds(y: np.ndarray, dependence: Dependence, n_folds: int, seed: int) -> list[Fold]:
+    """Folds for bagging. Under time, the latest comes first, which a single member should have."""
+    forward = _forward_folds(dependence, _PERIODS, _FIRST_HELD_OUT_PERIOD, seed)[::-1]
+    return forward or k_fold(y, replace(dependence, time=None), n_folds, seed)
+
+
 def repeated_k_fold(y: np.ndarray, dependence: Dependence, repeats: int, seed: int) -> list[Fold]:
     seeds = (derive(seed, "folds", repeat) for repeat in range(repeats))
     return [fold for own in seeds for fold in k_fold(y, dependence, N_FOLDS, own)]
@@ -130,7 +136,7 @@ class MemberSplits:
         return self.has_out_of_bag and self.dependence.time is not None
 
     def on_all_rows(self) -> Self:
-        return replace(self, dependence=INDEPENDENT, validates=False)
+        return replace(self, dependence=INDEPENDENT, validates=False, folds=())
 
     def draw(self, members: slice) -> Split:
         size, n_rows = members.stop - members.start, self.strata.shape[1]

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import logging
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -57,19 +58,32 @@ def _source_digest(module: str) -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
-class _Announcer(event.Listener):
-    """Explains the pause, once. Numba sends no compile event when the cache answers."""
+class _Watcher(event.Listener):
+    """Explains the pause, once, and times it. Numba sends no event when the cache answers."""
 
     announced = False
+    depth = 0  # Compiling nests, but happens on one thread at a time.
+    started = seconds = 0.0
 
     def on_start(self, compilation: event.Event) -> None:
+        if not self.depth:
+            self.started = time.monotonic()
+        self.depth += 1
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("csens.") and not self.announced:
             self.announced = True
             log.warning("Compiling csens's CPU kernels. This takes seconds, once per machine.")
 
     def on_end(self, compilation: event.Event) -> None:
-        pass
+        if self.depth == 1:
+            self.seconds += time.monotonic() - self.started
+        self.depth -= 1
 
 
-event.register("numba:compile", _Announcer())
+_WATCHER = _Watcher()
+event.register("numba:compile", _WATCHER)
+
+
+def clock() -> float:
+    """Seconds for time limits. It stops for compiling, which would otherwise spoil a first fit."""
+    return (_WATCHER.started if _WATCHER.depth else time.monotonic()) - _WATCHER.seconds

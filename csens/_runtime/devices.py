@@ -3,11 +3,11 @@
 import math
 import os
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from csens._runtime.compiling import clock
 from csens._runtime.options import NONE, Rule, one_of, whole
 from csens._runtime.threads import thread_count
 from csens.errors import InputError
@@ -40,7 +40,9 @@ class Runtime:
     report: Callable[[float], None] = lambda done: None
     """Told now and then what share of the work is done."""
     deadline: float = math.inf
-    """When iterative training should stop with what it has, by `time.monotonic`."""
+    """When iterative training should stop with what it has, by `clock`."""
+    seconds_spent: float = 0
+    """On reading the rows, which a time limit covers too."""
 
     @classmethod
     def resolve(cls, device: Any, backend: str, n_jobs: int | None) -> Self:
@@ -68,7 +70,12 @@ class Runtime:
         return 2**20 if self.device_type == "cpu" else 2**26
 
     def is_late(self) -> bool:
-        return time.monotonic() > self.deadline
+        return clock() > self.deadline
+
+    def within(self, share: float) -> Self:
+        """The same runtime, with only this share of any time that is left."""
+        now = clock()
+        return replace(self, deadline=now + share * (self.deadline - now))
 
     def stage(self, start: float, stop: float) -> Self:
         """The same runtime, for a part of the work that spans these shares of it."""

@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -44,6 +45,21 @@ def map_in_threads(
         raise
     pool.shutdown()
     return results
+
+
+def once(method: Callable[..., Result]) -> Callable[..., Result]:
+    """Keep a method's results on its instance. Threads that want the same one share the work."""
+
+    @functools.wraps(method)
+    def call(self: object, *arguments: Hashable) -> Result:
+        entries = vars(self).setdefault(f"_results_of_{method.__name__}", {})
+        lock, results = entries.setdefault(arguments, (threading.Lock(), []))
+        with lock:
+            if not results:
+                results.append(method(self, *arguments))
+        return results[0]
+
+    return call
 
 
 def blocks(count: int, size: int) -> list[slice]:

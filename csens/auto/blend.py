@@ -1,10 +1,8 @@
-"""Weighting the ensembles and calibrating their mean, both from out-of-bag predictions."""
+"""Weighting the ensembles and calibrating their mean, both for the least out-of-bag log-loss."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize
 
 from csens.ensemble.calibration import (
     FEWEST_ROWS,
@@ -12,14 +10,17 @@ from csens.ensemble.calibration import (
     match_class_rates,
     softmax,
 )
-from csens.splits import HELD_OUT_SHARE
+from csens.learners.base import TrainingSet
+from csens.splits import HELD_OUT_SHARE, stratified_subsample
 
-# Both penalties count as so many rows, which matters on small tables and fades on large ones.
-_RIDGE_TOWARDS_EQUAL_WEIGHTS = 25
-_RIDGE_TOWARDS_NO_SCALING = 2
+# Beside a sum of log-losses, these penalties matter on small tables and fade on large ones.
+RIDGE_TOWARDS_EQUAL_WEIGHTS = 10
+RIDGE_TOWARDS_NO_SCALING = 2
+FLOOR = 0.003  # Shared among the classes.
 _POWERS = 0.3, 4.0
-_FLOOR = 0.003  # Shared among the classes.
-_CELLS_TO_BLEND = 2**20
+_LEAST_WEIGHT = 0.01
+_CELLS_TO_BLEND = 2**17
+_CELLS_TO_CALIBRATE = 2**18
 
 
 @dataclass(frozen=True)
@@ -29,65 +30,87 @@ class Blend:
     weights: np.ndarray
     power: float
     biases: np.ndarray
+    floor: float = FLOOR
 
     def apply(self, proba: np.ndarray) -> np.ndarray:
         """Blend the first few base models' probabilities [base models, Q, K]."""
-        weights = self.weights[: len(proba)]
-        mean = np.tensordot(weights / weights.sum(), proba, 1)
-        return softmax(_logits(mean, self.power) + self.biases[:, None]).T
+        return softmax(self._logits(proba) + self.biases[:, None]).T
 
-    def for_all_members(
-        self, validation: np.ndarray, y: np.ndarray, row_weights: np.ndarray
-    ) -> "Blend":
+    def for_all_members(self, validation: np.ndarray, data: TrainingSet) -> "Blend":
         """Calibrate for deployment, from [3, base models, N, K]: all members, and each half."""
-        logits = [_logits(np.tensordot(self.weights, own, 1), self.power) for own in validation]
-        logits[0][:, np.isnan(logits[1][0] + logits[2][0])] = np.nan
+        rows, weights = _sample(validation[0], data, _CELLS_TO_CALIBRATE)
+        logits = [self._logits(own[:, rows]) for own in validation]
         factor, biases = extrapolate_to_all_members(
-            logits, y, row_weights, self.biases, HELD_OUT_SHARE
+            logits, data.y[rows], weights, self.biases, HELD_OUT_SHARE
         )
-        return Blend(self.weights, self.power * factor, biases)
+        return Blend(self.weights, self.power * factor, biases, self.floor)
+
+    def _logits(self, proba: np.ndarray) -> np.ndarray:
+        weights = self.weights[: len(proba)]
+        mean = np.einsum("c,cqk->kq", weights / weights.sum(), proba, order="C")
+        return self.power * np.log(mean + self.floor / len(mean))
 
 
-def fit_blend(out_of_bag: np.ndarray, y: np.ndarray, row_weights: np.ndarray) -> Blend:
+def fit_blend(out_of_bag: np.ndarray, data: TrainingSet) -> Blend:
     """Fit to probabilities [base models, N, K], on the rows for which all have an answer."""
     n_models, _, n_classes = out_of_bag.shape
-    rows = np.flatnonzero(~np.isnan(out_of_bag[..., 0]).any(axis=0))
+    rows, row_weights = _sample(out_of_bag, data, _CELLS_TO_BLEND)
     if not len(rows):  # Two rows are too few to hold any out.
         return Blend(np.full(n_models, 1 / n_models), 1.0, np.zeros(n_classes))
-    rows = rows[:: math.ceil(len(rows) * n_classes / _CELLS_TO_BLEND)]
-    proba, y, say = out_of_bag[:, rows], y[rows], row_weights[rows] / row_weights[rows].mean()
-    weights = fit_weights(proba, y, say)
-    mean, biases = np.tensordot(weights, proba, 1), np.zeros(n_classes)
-    power = fit_power(mean, y, say)
-    if len(rows) >= FEWEST_ROWS:
-        biases = match_class_rates(_logits(mean, power), y, say, biases)
-    return Blend(weights, power, biases)
+    if (groups := data.dependence.groups) is not None:  # A group's rows are one piece of evidence.
+        row_weights = row_weights * (groups.max() + 1) / len(groups)
+    floor = min(FLOOR, 1 / len(data.y))
+    weights, power = fit_weights(out_of_bag[:, rows] + floor / n_classes, data.y[rows], row_weights)
+    weights[weights < _LEAST_WEIGHT] = 0
+    blend = Blend(weights / weights.sum(), power, np.zeros(n_classes), floor)
+    if len(rows) < FEWEST_ROWS:
+        return blend
+    logits = blend._logits(out_of_bag[:, rows])
+    biases = match_class_rates(logits, data.y[rows], row_weights, blend.biases)
+    return Blend(blend.weights, power, biases, floor)
 
 
-def fit_weights(proba: np.ndarray, y: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
-    """For proba [C, N, K], the C weights with the least Brier score: none below 0, and 1 in all."""
-    residuals = proba.astype(float)
-    residuals[:, np.arange(len(y)), y] -= 1
-    residuals *= np.sqrt(row_weights)[:, None]
-    flat = residuals.reshape(len(proba), -1)
-    products = flat @ flat.T
-    ridge = _RIDGE_TOWARDS_EQUAL_WEIGHTS * products.diagonal().mean() / len(y) + 1e-9
-    # The least wᵀGw on the simplex is proportional to the least wᵀGw − 2·Σw over all w ≥ 0.
-    root = linalg.cholesky(products + ridge * np.eye(len(proba)))
-    weights, _ = optimize.nnls(root, linalg.solve_triangular(root, np.ones(len(proba)), trans="T"))
-    return weights / weights.sum()
+def fit_weights(
+    proba: np.ndarray, y: np.ndarray, row_weights: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """For proba [C, N, K], the C weights, which sum to 1, and the inverse temperature."""
+    from scipy import optimize
+
+    by_class = np.ascontiguousarray(proba.transpose(0, 2, 1), float)
+    n_models, own, total = len(proba), (y, np.arange(len(y))), row_weights.sum()
+
+    def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        """`scaled` is the weights times the power, which leaves no constraint but the bounds."""
+        power = scaled.sum()
+        weights = scaled / power
+        mean = np.einsum("c,ckn->kn", weights, by_class)
+        errors = softmax(power * (logits := np.log(mean)))
+        value = -np.einsum("n,n", row_weights, np.log(errors[own]))
+        errors[own] -= 1
+        errors *= row_weights
+        gradient = np.einsum("ckn,kn->c", by_class, errors / mean) + np.einsum(
+            "kn,kn", errors, logits
+        )
+        value += RIDGE_TOWARDS_EQUAL_WEIGHTS * weights @ weights
+        gradient += 2 * RIDGE_TOWARDS_EQUAL_WEIGHTS * (weights - weights @ weights) / power
+        value += RIDGE_TOWARDS_NO_SCALING * np.log(power) ** 2
+        gradient += 2 * RIDGE_TOWARDS_NO_SCALING * np.log(power) / power
+        return value / np.sqrt(total), gradient / np.sqrt(total)
+
+    bounds, start = [(1e-6, _POWERS[1])] * n_models, np.full(n_models, 1 / n_models)
+    options = {"ftol": 0.01 / np.sqrt(total), "maxiter": 40}
+    scaled = optimize.minimize(
+        loss, start, jac=True, method="SLSQP", bounds=bounds, options=options
+    ).x
+    return scaled / scaled.sum(), float(scaled.sum().clip(*_POWERS))
 
 
-def fit_power(proba: np.ndarray, y: np.ndarray, row_weights: np.ndarray) -> float:
-    """For proba [N, K], the inverse temperature with the least log-loss."""
-    logits = _logits(proba, 1)
-
-    def loss(power: float) -> float:
-        own = softmax(power * logits)[y, np.arange(len(y))]
-        return float(_RIDGE_TOWARDS_NO_SCALING * np.log(power) ** 2 - row_weights @ np.log(own))
-
-    return float(optimize.minimize_scalar(loss, bounds=_POWERS, options={"xatol": 1e-3}).x)
-
-
-def _logits(proba: np.ndarray, power: float) -> np.ndarray:
-    return power * np.log(np.ascontiguousarray(proba.T) + _FLOOR / proba.shape[1])
+def _sample(proba: np.ndarray, data: TrainingSet, cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows for which all base models have an answer, each weighted for those it stands for."""
+    known = np.flatnonzero(~np.isnan(proba[..., 0]).any(axis=0))
+    if not len(known):
+        return known, np.empty(0)
+    rows, multiples = stratified_subsample(
+        data.y[known], max(2 * FEWEST_ROWS, cells // data.n_classes)
+    )
+    return known[rows], data.weights[known[rows]] * multiples

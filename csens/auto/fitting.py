@@ -1,157 +1,212 @@
-"""From rows to a blended portfolio, within any time limit."""
+"""From rows to a blended portfolio, with the time spent on the ensembles that pay."""
 
 import math
-import time
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
+from csens._runtime.compiling import clock
 from csens._runtime.devices import Runtime
+from csens._runtime.limits import check_memory
 from csens._runtime.seeds import derive
-from csens._runtime.threads import blocks
+from csens._runtime.threads import blocks, map_in_threads
 from csens.auto.blend import fit_blend
+from csens.auto.features import N_BAGS, SMALL_TABLE, Features
 from csens.auto.model import AutoModel, BlendedVote
-from csens.auto.portfolio import PORTFOLIO, Candidate
-from csens.data.encoding import Encoder, PiecewiseLinearEncoder, RobustEncoder
+from csens.auto.portfolio import Candidate, choose_portfolio
 from csens.data.problem import Problem
 from csens.ensemble.calibration import Calibration
-from csens.ensemble.fitting import Plan, check_room_for, checked_transform, encode, members_task
+from csens.ensemble.fitting import Plan, members_task
 from csens.ensemble.voting import BaseModel, Ensemble
-from csens.learners.base import Members, TrainingSet, fit_members
+from csens.learners.base import FitResult, Members, fit_members
+from csens.splits import stratified_subsample
 
-# Members come in fixed batches, so that a time limit which is not reached changes nothing.
-_BATCHES = 6
-_REHEARSAL_ROWS = 5
-_PILOT_ROWS = 2000
-# A tree's time grows with its rows to about this power, as it deepens and outgrows the cache.
-_TREE_GROWTH = 1.4
+# From this many rows, the first bags show well enough which ensembles deserve the others.
+_ROWS_TO_RACE = 6000
+_BAGS_TO_RACE = 2
+_LEAST_WEIGHT_TO_GO_ON = 0.04
+_BYTES_AT_ONCE = 2**30
+_PILOT_CELLS = 2**17
+# Under a time limit, the rows are so few that encoding them takes this share of it.
+_ENCODING_SHARE = 0.1
+_TRAINING_SHARE = 0.85
 
 
-class CandidateFit(NamedTuple):
+@dataclass
+class Progress:
+    """One candidate's bags so far."""
+
     candidate: Candidate
-    model: BaseModel
-    out_of_bag: np.ndarray  # [N, K], NaN where no member held the row out
-    validation: np.ndarray  # [3, N, K], the same by the members as kept, and by each half of them
+    totals: np.ndarray
+    """[3, N, K], summed out of bag: by members as they ended, and by each half of them as kept."""
+    parts: list[Members] = field(default_factory=list)
+
+    def add(self, members: Members, rows: np.ndarray, totals: np.ndarray) -> None:
+        self.parts.append(members)
+        self.totals[:, rows] += totals
+
+    def out_of_bag(self) -> np.ndarray:
+        """[N, K], NaN where no member held the row out."""
+        return self._proba(self.totals[0])
+
+    def validation(self) -> np.ndarray:
+        """[3, N, K], the same by the members as they are kept, and by each half of them."""
+        whole, halves = self._proba(self.totals[1:].sum(axis=0)), self._proba(self.totals[1:])
+        return np.stack([whole, *np.where(np.isnan(halves).any(axis=0), whole, halves)])
+
+    def base_model(self, features: Features) -> BaseModel:
+        _, config, encoding = self.candidate
+        members = self.parts[0].concatenate(self.parts)
+        ensemble = Ensemble(members, None, Calibration(config.p_hat))
+        return BaseModel(config.learner, features.encoder(encoding), ensemble)
+
+    def describe(self, weight: float, y: np.ndarray) -> dict[str, Any]:
+        (name, config, encoding), proba = self.candidate, self.out_of_bag()
+        wrong = (proba.argmax(axis=1) != y)[~np.isnan(proba[:, 0])]
+        return {
+            "ensemble": name,
+            "member": config.learner.name,
+            "options": config.learner.get_params(),
+            "encoding": str(encoding),
+            "p_hat": config.p_hat,
+            "members": sum(map(len, self.parts)),
+            "oob_error": float(wrong.mean()) if len(wrong) else None,
+            "weight": weight,
+        }
+
+    def _proba(self, totals: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            shares = totals / np.einsum("...k->...", totals)[..., None]
+        return Calibration(self.candidate.config.p_hat).apply(shares)
 
 
 def fit_portfolio(
-    problem: Problem, time_limit: float | None, seed: int, runtime: Runtime
+    problem: Problem, seed: int, runtime: Runtime
 ) -> tuple[AutoModel, BlendedVote, np.ndarray]:
     """Return the model, its out-of-bag vote, and which of the problem's rows that is for."""
-    scaler, data, order = encode(problem, PORTFOLIO[0].config.learner)
-    assert isinstance(scaler, RobustEncoder)
-    check_room_for([Plan(data, candidate.config, seed) for candidate in PORTFOLIO])
-    fits = list(_fit_candidates(scaler, problem.codes[order], data, time_limit, seed, runtime))
-    out_of_bag = np.stack([fit.out_of_bag for fit in fits])
-    blend = fit_blend(out_of_bag, data.y, data.weights)
-    deployed = blend.for_all_members(
-        np.stack([fit.validation for fit in fits], axis=1), data.y, data.weights
+    problem, rows = _affordable_part(problem, runtime)
+    features = Features(problem, seed)
+    data = features.data
+    tried, finished = _fit_candidates(features, seed, runtime.within(_TRAINING_SHARE))
+    out_of_bag = np.stack([own.out_of_bag() for own in finished])
+    blend = fit_blend(out_of_bag, data)
+    weights = {id(own): float(w) for own, w in zip(finished, blend.weights, strict=True)}
+    portfolio = [own.describe(weights.get(id(own), 0.0), data.y) for own in tried]
+    portfolio.sort(key=lambda entry: -entry["weight"])
+
+    kept = np.argsort(-blend.weights, kind="stable")[: np.count_nonzero(blend.weights)]
+    blend, chosen = replace(blend, weights=blend.weights[kept]), [finished[i] for i in kept]
+    model = AutoModel(
+        features.derived_columns([own.candidate.encoding for own in chosen]),
+        tuple(own.base_model(features) for own in chosen),
+        blend.for_all_members(np.stack([own.validation() for own in chosen], axis=1), data),
+        portfolio,
     )
-    ranking = np.argsort(-blend.weights, kind="stable")
-    portfolio = [_describe(fits[i], float(blend.weights[i]), data.y) for i in ranking]
-    kept = ranking[blend.weights[ranking] > 0]
-    blend, deployed = (replace(own, weights=own.weights[kept]) for own in (blend, deployed))
-    model = AutoModel(tuple(fits[i].model for i in kept), deployed, portfolio)
     vote = BlendedVote(
-        blend, lambda rows: out_of_bag[kept, rows], len(order), data.n_classes, len(fits)
+        blend, lambda block: out_of_bag[kept, block], len(rows), data.n_classes, len(tried)
     )
-    return model, vote, order
+    return model, vote, rows[features.order]
+
+
+def _affordable_part(problem: Problem, runtime: Runtime) -> tuple[Problem, np.ndarray]:
+    """All rows, or under a time limit as many as a pilot shows that there is time to encode."""
+    n_rows, n_pilot = len(problem), max(SMALL_TABLE, _PILOT_CELLS // problem.codes.shape[1])
+    if runtime.deadline < math.inf and n_rows > 2 * n_pilot:
+        start = clock()
+        Features(problem.take(np.arange(n_pilot) * n_rows // n_pilot), 0)
+        now = clock()
+        size = n_pilot * _ENCODING_SHARE * (runtime.deadline - now) / (now - start + 1e-9)
+        if size < n_rows:
+            rows, multiples = stratified_subsample(problem.y, round(max(size, n_pilot)))
+            part = problem.take(rows)
+            return replace(part, weights=part.weights * multiples), rows
+    return problem, np.arange(n_rows)
 
 
 def _fit_candidates(
-    scaler: RobustEncoder,
-    codes: np.ndarray,
-    data: TrainingSet,
-    time_limit: float | None,
-    seed: int,
-    runtime: Runtime,
-) -> Iterator[CandidateFit]:
-    """Each gets an equal share of the time that is left."""
-    deadline = math.inf
-    if time_limit is not None:
-        few = data.take(np.arange(_REHEARSAL_ROWS) % len(data.y))
-        for candidate in PORTFOLIO[:2]:  # Compiling comes before the clock starts.
-            _fit_candidate(candidate.with_members(1), scaler, few, 0, runtime.quiet())
-        deadline = time.monotonic() + time_limit
-    for i, candidate in enumerate(PORTFOLIO):
-        now = time.monotonic()
-        if i and now > deadline:
-            break
-        stage = runtime.stage(i / len(PORTFOLIO), (i + 1) / len(PORTFOLIO))
-        stage = replace(stage, deadline=now + (deadline - now) / (len(PORTFOLIO) - i))
-        encoder: Encoder = scaler
-        encoded, candidate = data, candidate.for_rows(len(data.y))
-        if candidate.n_bins is not None:
-            encoder = PiecewiseLinearEncoder.from_scaled(scaler, data.X, candidate.n_bins)
-            X = checked_transform(encoder, codes, np.float32)
-            encoded = replace(data, X=X, n_categories=encoder.n_categories)
-        if time_limit is not None and len(data.y) > _PILOT_ROWS:
-            candidate = _within_reach(candidate, encoder, encoded, stage)
-        yield _fit_candidate(candidate, encoder, encoded, derive(seed, "entry", i), stage)
-
-
-def _within_reach(
-    candidate: Candidate, encoder: Encoder, data: TrainingSet, runtime: Runtime
-) -> Candidate:
-    """Members that cannot stop after an epoch draw as many rows as time allows."""
-    config = candidate.config
-    if (most := config.learner.get_params().get("max_rows")) is None:
-        return candidate
-    pilot = data.take(np.arange(_PILOT_ROWS) * len(data.y) // _PILOT_ROWS)
-    start = time.monotonic()
-    _fit_candidate(candidate.with_members(1), encoder, pilot, 0, runtime.quiet())
-    now = time.monotonic()
-    per_batch = (now - start + 1e-6) * math.ceil(config.n_estimators / _BATCHES / runtime.n_threads)
-    rows = _PILOT_ROWS * max(1, (runtime.deadline - now) / per_batch) ** (1 / _TREE_GROWTH)
-    learner = clone(config.learner).set_params(max_rows=round(min(rows, most)))
-    return candidate._replace(config=replace(config, learner=learner))
-
-
-def _fit_candidate(
-    candidate: Candidate, encoder: Encoder, data: TrainingSet, seed: int, runtime: Runtime
-) -> CandidateFit:
-    config = candidate.config
-    batches = blocks(config.n_estimators, config.n_estimators // _BATCHES)
-    plans = [
-        Plan(data, replace(config, n_estimators=own.stop - own.start), derive(seed, own.start))
-        for own in batches
-    ]
-    at_once = len(plans)
-    if runtime.deadline < math.inf:  # Just enough members to keep the threads busy.
-        at_once = math.ceil(runtime.n_threads / batches[0].stop)
-    parts: list[Members] = []
-    totals = np.zeros((3, len(data.y), data.n_classes))
-    for turn in blocks(len(plans), at_once):
-        stage = runtime.stage(turn.start / len(plans), turn.stop / len(plans))
-        for result in fit_members([members_task(plan, stage) for plan in plans[turn]], stage):
-            assert result.out_of_bag is not None
-            total = result.out_of_bag.total()
-            totals[0] += total
-            totals[1 + len(parts) % 2] += result.validation.total() if result.validation else total
-            parts.append(result.members)
-        if runtime.is_late():
-            break
-    ensemble = Ensemble(parts[0].concatenate(parts), None, Calibration(config.p_hat))
-    totals = np.stack([totals[0], totals[1:].sum(axis=0), *totals[1:]])
-    proba = ensemble.calibration.apply(ensemble.shares(totals)).astype(np.float32)
-    return CandidateFit(
-        candidate, BaseModel(config.learner, encoder, ensemble), proba[0], proba[1:]
+    features: Features, seed: int, runtime: Runtime
+) -> tuple[list[Progress], list[Progress]]:
+    """Return all that were tried, and those of them that are to be blended."""
+    data, portfolio = features.data, choose_portfolio(features)
+    n_rows, widest = len(data.y), max(features.encoder(own.encoding).n_inputs for own in portfolio)
+    job_bytes = n_rows * (8 * widest + 60 * data.n_classes)
+    check_memory(
+        job_bytes + 32 * len(portfolio) * n_rows * data.n_classes,
+        f"Fitting {len(portfolio)} ensembles on {n_rows:,} rows",
+        "use fewer rows or classes",
     )
+    runtime = replace(
+        runtime, n_threads=min(runtime.n_threads, max(2, _BYTES_AT_ONCE // job_bytes))
+    )
+    tried = running = [
+        Progress(own, np.zeros((3, n_rows, data.n_classes), np.float32)) for own in portfolio
+    ]
+    bags, first = range(N_BAGS), N_BAGS if n_rows < _ROWS_TO_RACE else _BAGS_TO_RACE
+    rounds = [bags[:first], bags[first:]]
+    if runtime.deadline < math.inf:  # A few bags that converge are better than all cut short.
+        rounds = [bags[i : i + 1] for i in bags]
+    seconds = 0.0
+    for own in filter(None, rounds):
+        start = clock()
+        if own.start and start + seconds > runtime.deadline:
+            break
+        _fit_bags(
+            running, own, features, seed, runtime.stage(own.start / N_BAGS, own.stop / N_BAGS)
+        )
+        seconds = clock() - start
+        running = [one for one in running if one.parts]
+        if own.stop == first < N_BAGS:
+            weights = fit_blend(np.stack([one.out_of_bag() for one in running]), data).weights
+            running = [running[i] for i in np.flatnonzero(weights >= _LEAST_WEIGHT_TO_GO_ON)]
+    return [one for one in tried if one.parts], running
 
 
-def _describe(fit: CandidateFit, weight: float, y: np.ndarray) -> dict[str, Any]:
-    candidate, model, proba, _ = fit
-    wrong = (proba.argmax(axis=1) != y)[~np.isnan(proba[:, 0])]
-    return {
-        "ensemble": candidate.name,
-        "member": model.learner.name,
-        "options": model.learner.get_params(),
-        "encoding": {None: "robust", 0: "clipped"}.get(candidate.n_bins, "bins"),
-        "p_hat": candidate.config.p_hat,
-        "members": len(model.ensemble.members),
-        "oob_error": float(wrong.mean()) if len(wrong) else None,
-        "weight": weight,
-    }
+def _fit_bags(
+    running: Sequence[Progress], bags: range, features: Features, seed: int, runtime: Runtime
+) -> None:
+    """Each job takes one thread, and an equal share of any time that is left."""
+    size = N_BAGS // 2 if len(features.data.y) < SMALL_TABLE else 1  # Small jobs share overheads.
+    jobs = [(own, bags[part]) for own in running for part in blocks(len(bags), size)]
+    done = iter(range(1, len(jobs) + 1))
+
+    def run(i: int) -> list[tuple[Members, np.ndarray, np.ndarray]]:
+        own, share = jobs[i][0], 1 / math.ceil((len(jobs) - i) / runtime.n_threads)
+        is_needed = i == 0 and not own.parts
+        if (
+            not is_needed
+            and clock() + own.candidate.config.learner._seconds_to_load() > runtime.deadline
+        ):
+            return []
+        stage = replace(runtime.quiet().within(share), n_threads=1)
+        plans = [_plan(own.candidate, bag, features, seed) for bag in jobs[i][1]]
+        results = fit_members([members_task(plan, stage) for plan in plans], stage)
+        runtime.report(next(done) / len(jobs))
+        return [(result.members, *_totals(result)) for result in results]
+
+    for (own, _), results in zip(
+        jobs, map_in_threads(run, range(len(jobs)), runtime.n_threads), strict=True
+    ):
+        for result in results:
+            own.add(*result)
+
+
+def _plan(candidate: Candidate, bag: int, features: Features, seed: int) -> Plan:
+    """Many members cover the rows by their own hold-outs, unless statistics tie them to a fold."""
+    name, config, encoding = candidate
+    is_tied = (
+        features.n_keys(encoding) or len(features.data.y) >= SMALL_TABLE or config.n_estimators < 4
+    )
+    folds = (features.folds[bag % len(features.folds)],) if is_tied else ()
+    return Plan(features.training_set(encoding, bag), config, derive(seed, name, bag), folds)
+
+
+def _totals(result: FitResult) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that were held out, and their part of `Progress.totals`."""
+    assert result.out_of_bag is not None
+    assert result.out_of_bag.mask is not None
+    rows = np.flatnonzero(result.out_of_bag.mask.any(axis=0))
+    halves, _ = (result.validation or result.out_of_bag).total_by_halves(rows)
+    ended = result.out_of_bag.total(rows) if result.validation else halves.sum(axis=0)
+    return rows, np.stack([ended, *halves]).astype(np.float32)

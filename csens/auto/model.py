@@ -9,14 +9,17 @@ import numpy as np
 from csens._runtime.devices import Runtime
 from csens._runtime.threads import blocks
 from csens.auto.blend import Blend
+from csens.auto.derived import DerivedColumns
 from csens.ensemble.voting import BaseModel, Model, Vote
 from csens.learners.base import LABEL_DTYPE, NO_VOTE
 
 _BLOCK_CELLS = 2**17
+_INPUT_CELLS = 2**21
 
 
 @dataclass(frozen=True)
 class AutoModel(Model):
+    derived: DerivedColumns
     base_models: tuple[BaseModel, ...]
     blend: Blend
     portfolio: list[dict[str, Any]]
@@ -24,10 +27,16 @@ class AutoModel(Model):
 
     def vote(self, codes: np.ndarray, runtime: Runtime) -> "BlendedVote":
         def predict(rows: slice) -> np.ndarray:
-            return np.stack(
-                [model.vote(codes[rows], runtime).proba("soft") for model in self.base_models]
-            )
+            given, parts = codes[rows], []
+            for block in blocks(len(given), _INPUT_CELLS // width):
+                own = self.derived.append_to(given[block])
+                parts.append([model.vote(own, runtime).proba("soft") for model in self.base_models])
+            return np.concatenate(parts, axis=1)
 
+        width = max(
+            codes.shape[1] + self.derived.n_columns,
+            *(model.encoder.n_inputs for model in self.base_models),
+        )
         n_classes = self.base_models[0].ensemble.members.n_classes
         return BlendedVote(self.blend, predict, len(codes), n_classes, len(self.portfolio))
 

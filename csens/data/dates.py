@@ -36,6 +36,9 @@ class AmbiguousDatesError(InputError):
     """Every date in a column fits more than one order of day, month and year."""
 
 
+N_CALENDAR_PARTS = 4
+
+
 def is_meant_as_dates(cells: Cells) -> bool:
     forms: tuple = DATE_ORDERS  # A wrong read.date_format is an error, not a column of categories.
     if cells.options.date_format not in (None, *DATE_ORDERS):
@@ -81,6 +84,15 @@ def read_dates(cells: Cells, column: Column, notes: list[str]) -> tuple[np.ndarr
 def as_moments(days: np.ndarray) -> np.ndarray:
     """Undo `read_dates`, to the millisecond."""
     return (days * 86_400_000).round().astype("datetime64[ms]").astype("datetime64[us]")
+
+
+def calendar_parts(days: np.ndarray) -> np.ndarray:
+    """The month, the day of the month, the weekday and the hour in UTC, [rows, 4]. Gaps stay."""
+    whole = np.floor(np.nan_to_num(days).clip(-1e9, 1e9))
+    dates = whole.astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    parts = months.astype(int) % 12, (dates - months).astype(int), (whole + 3) % 7, days % 1 * 24
+    return np.where(np.isnan(days)[:, None], np.nan, np.stack(parts, axis=1))
 
 
 def _in_likely_century(moments: np.ndarray, column: Column, notes: list[str]) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from csens._runtime.compiling import kernel
 from csens._runtime.limits import MAX_CATEGORIES
 from csens._runtime.threads import blocks
 
@@ -24,10 +25,6 @@ _SORTED_CELLS = 2**23
 class Encoder(ABC):
     """Turns codes [rows, columns] into inputs [rows, n_inputs]."""
 
-    @classmethod
-    @abstractmethod
-    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self: ...
-
     @property
     @abstractmethod
     def n_inputs(self) -> int: ...
@@ -39,6 +36,14 @@ class Encoder(ABC):
     def n_categories(self) -> np.ndarray:
         """Of each input; 0 for a number."""
         return np.zeros(self.n_inputs, int)
+
+
+class UnsupervisedEncoder(Encoder):
+    """One that a learner can name, since it needs nothing but the rows."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class EncodedRows:
 
 
 @dataclass(frozen=True)
-class StandardEncoder(Encoder):
+class StandardEncoder(UnsupervisedEncoder):
     """Standardised numeric columns, then 0/1 indicators.
 
     Wild values play no part in a column's scale, and are drawn in to just beyond the others, in
@@ -73,7 +78,10 @@ class StandardEncoder(Encoder):
     indicator_codes: np.ndarray
 
     @classmethod
-    def fit(cls, codes: np.ndarray, n_categories: np.ndarray) -> Self:
+    def fit(
+        cls, codes: np.ndarray, n_categories: np.ndarray, n_indicators: int = MAX_CATEGORIES
+    ) -> Self:
+        """A column gets indicators for at most its `n_indicators` commonest categories."""
         nominal = n_categories > 0
         numeric = np.flatnonzero(~nominal)
         numbers = codes[:, numeric] if nominal.any() else codes
@@ -87,7 +95,7 @@ class StandardEncoder(Encoder):
         for column in np.flatnonzero(nominal):
             values = codes[:, column]
             seen, counts = np.unique(values[values >= 0], return_counts=True)
-            commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
+            commonest = np.sort(np.argsort(-counts, kind="stable")[:n_indicators])
             indicators += [(column, _MISSING)] * int(has_gaps[column])
             indicators += [(column, code) for code in seen[commonest]]
         columns, values = np.array(indicators).reshape(-1, 2).T
@@ -154,7 +162,7 @@ class RobustEncoder(StandardEncoder):
 
 
 @dataclass(frozen=True)
-class IdentityEncoder(Encoder):
+class IdentityEncoder(UnsupervisedEncoder):
     """No encoding, for members that take categories and missing values as they are."""
 
     categories_by_column: np.ndarray
@@ -176,7 +184,7 @@ class IdentityEncoder(Encoder):
 
 
 @dataclass(frozen=True)
-class PiecewiseLinearEncoder(Encoder):
+class PiecewiseLinearEncoder(UnsupervisedEncoder):
     """Robustly scaled inputs, smoothly clipped to within ±3, and then any bins.
 
     A bin rises in a straight line between two quantiles of its input and is flat outside them,
@@ -188,6 +196,13 @@ class PiecewiseLinearEncoder(Encoder):
     columns: np.ndarray  # [bins], the input that each reads
     lows: np.ndarray
     highs: np.ndarray
+
+    def __post_init__(self) -> None:
+        """The kernel trusts these, and they may come from a file."""
+        columns = self.columns
+        is_inside = ((columns >= 0) & (columns < self.scaler.n_inputs)).all()
+        if not (is_inside and columns.shape == self.lows.shape == self.highs.shape):
+            raise ValueError("the bins do not fit their inputs")
 
     @classmethod
     def fit(cls, codes: np.ndarray, n_categories: np.ndarray, n_bins: int = 6) -> Self:
@@ -208,15 +223,44 @@ class PiecewiseLinearEncoder(Encoder):
         return self.scaler.n_inputs + len(self.columns)
 
     def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
-        n_scaled = self.scaler.n_inputs
-        inputs: np.ndarray = np.empty((len(codes), self.n_inputs), dtype)
-        for rows in blocks(len(codes), _BLOCK_CELLS // self.n_inputs):
-            inputs[rows, :n_scaled] = clipped = _smoothly_clipped(
-                self.scaler.transform(codes[rows], np.float32)
-            )
-            within = clipped[:, self.columns].clip(self.lows, self.highs)
-            inputs[rows, n_scaled:] = 2 * ((within - self.lows) / (self.highs - self.lows)) - 1
+        return self.expand(self.scaler.transform(codes, np.float32)).astype(dtype, copy=False)
+
+    def expand(self, scaled: np.ndarray) -> np.ndarray:
+        """The rest of `transform`, for rows that the scaler has already encoded."""
+        inputs = np.empty((len(scaled), self.n_inputs), np.float32)
+        _fill_bins(np.ascontiguousarray(scaled), self.columns, self.lows, self.highs, inputs)
         return inputs
+
+
+@dataclass(frozen=True)
+class AppendingEncoder(Encoder):
+    """Another encoder's inputs, followed by columns that need no encoding."""
+
+    first: Encoder
+    columns: np.ndarray
+
+    @property
+    def n_inputs(self) -> int:
+        return self.first.n_inputs + len(self.columns)
+
+    def transform(self, codes: np.ndarray, dtype: type) -> np.ndarray:
+        return np.hstack([self.first.transform(codes, dtype), codes[:, self.columns]], dtype=dtype)
+
+
+@kernel
+def _fill_bins(
+    scaled: np.ndarray, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray, out: np.ndarray
+) -> None:
+    one, n_scaled = np.float32(1), scaled.shape[1]
+    for row, values in enumerate(scaled):
+        clipped, bins = out[row, :n_scaled], out[row, n_scaled:]
+        for i in range(np.uintp(n_scaled)):
+            clipped[i] = values[i] / np.sqrt(one + np.square(values[i] / np.float32(_CLIP)))
+        for i in range(np.uintp(len(bins))):
+            bins[i] = clipped[np.uintp(columns[i])]
+        for i in range(np.uintp(len(bins))):
+            share = (min(max(bins[i], lows[i]), highs[i]) - lows[i]) / (highs[i] - lows[i])
+            bins[i] = share + share - one
 
 
 def _smoothly_clipped(X: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ from csens.learners.base import (
     make_task,
     unswitched_task,
 )
+from csens.splits import Fold
 
 
 class Encoded(NamedTuple):
@@ -40,21 +41,33 @@ def encode(problem: Problem, learner: Learner) -> Encoded:
     """Fit the learner's encoder, and sort the rows by content, so that order plays no part."""
     encoder = learner.encoder.fit(problem.codes, problem.schema.n_categories)
     X = checked_transform(encoder, problem.codes, learner.dtype)
-    dependence = problem.member_dependence
-    signatures = _signatures(X)
+    order = content_order(problem, _signatures(X))
+    data = training_set(problem, order, X.take(order, axis=0), encoder.n_categories)
+    return Encoded(encoder, data, order)
+
+
+def content_order(problem: Problem, signatures: np.ndarray) -> np.ndarray:
+    """Sort rows by a number that only equal rows share."""
     order = signatures.argsort()
-    if not np.diff(signatures[order]).all():  # Only equal rows need the slower, full sort.
-        keys = problem.dependence.groups, dependence.time, problem.weights, problem.y, signatures
-        order = np.lexsort([key for key in keys if key is not None])
-    data = TrainingSet(
-        X.take(order, axis=0),
+    if np.diff(signatures[order]).all():  # Only equal rows need the slower, full sort.
+        return order
+    dependence = problem.dependence
+    keys = dependence.groups, dependence.time, problem.weights, problem.y, signatures
+    return np.lexsort([key for key in keys if key is not None])
+
+
+def training_set(
+    problem: Problem, order: np.ndarray, X: np.ndarray, n_categories: np.ndarray
+) -> TrainingSet:
+    """The problem's rows in this order, which X already has."""
+    return TrainingSet(
+        X,
         problem.y[order].astype(LABEL_DTYPE),
         len(problem.classes),
         (problem.weights[order] / problem.weights.mean()).astype(np.float32),
-        encoder.n_categories,
-        dependence.take(order),
+        n_categories,
+        problem.member_dependence.take(order),
     )
-    return Encoded(encoder, data, order)
 
 
 def checked_transform(encoder: Encoder, codes: np.ndarray, dtype: type) -> np.ndarray:
@@ -73,6 +86,8 @@ class Plan:
     data: TrainingSet
     config: EnsembleConfig
     seed: int
+    folds: tuple[Fold, ...] = ()
+    """If given, members take these in turn, and do not draw their own held-out rows."""
 
 
 class FittedEnsemble(NamedTuple):
@@ -112,7 +127,9 @@ def members_task(plan: Plan, runtime: Runtime) -> Task:
     size, key = int(config.n_estimators), derive(plan.seed, "switching")
     labels = relabel(data.y, data.n_classes, float(config.p_hat), size, key, runtime.n_threads)
     bootstrap = config.diversity == "bagging"
-    return make_task(config.learner, data, labels, derive(plan.seed, "members"), bootstrap)
+    return make_task(
+        config.learner, data, labels, derive(plan.seed, "members"), bootstrap, plan.folds
+    )
 
 
 def _tie_breaker(plan: Plan) -> Task:

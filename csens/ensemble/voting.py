@@ -253,7 +253,7 @@ class BaseModel(Model):
         return self.ensemble.vote(EncodedRows(self.encoder, codes, self.learner.dtype), runtime)
 
     def facts(self, runtime: Runtime) -> dict[str, Any]:
-        return {"backend": self.ensemble.members.backend(runtime)}
+        return {"backend": self.learner._backend(self.ensemble.members, runtime)}
 
     def leave_one_out(self, runtime: Runtime) -> Vote:
         return self.ensemble.leave_one_out(runtime)

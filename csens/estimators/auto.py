@@ -1,21 +1,24 @@
 """The classifier with nothing to tune."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from csens._runtime.compiling import clock
 from csens._runtime.devices import Runtime
 from csens._runtime.options import NONE, POSITIVE
 from csens.auto.fitting import fit_portfolio
 from csens.auto.model import AutoModel
-from csens.auto.portfolio import PORTFOLIO
 from csens.data.options import ReadOptions
 from csens.data.problem import Problem
 from csens.estimators.base import EnsembleClassifier, Fit
 from csens.learners import LEARNERS, Learner
+
+_COST_IN_MEMBERS = 300
 
 
 class AutoClassifier(EnsembleClassifier):
@@ -103,9 +106,9 @@ class AutoClassifier(EnsembleClassifier):
         fits = []
         for i, (estimator, problem) in enumerate(zip(estimators, problems, strict=True)):
             stage = runtime.stage(i / len(problems), (i + 1) / len(problems))
-            fits.append(
-                Fit(*fit_portfolio(problem, estimator.time_limit, estimator._seed(), stage))
-            )
+            if (limit := estimator.time_limit) is not None:
+                stage = replace(stage, deadline=clock() + limit - runtime.seconds_spent)
+            fits.append(Fit(*fit_portfolio(problem, estimator._seed(), stage)))
         return fits
 
     def _check_params(self) -> None:
@@ -127,7 +130,7 @@ class AutoClassifier(EnsembleClassifier):
         return {"time_limit": self.time_limit}
 
     def _cost(self) -> float:
-        return sum(candidate.config.n_estimators for candidate in PORTFOLIO)
+        return _COST_IN_MEMBERS
 
     def _has_out_of_bag(self) -> bool:
         return True

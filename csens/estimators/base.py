@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from csens import storage
+from csens._runtime.compiling import clock
 from csens._runtime.devices import Runtime
 from csens._runtime.limits import check_size
 from csens._runtime.options import NONE, SEED, Rule, number, one_of
@@ -94,10 +95,11 @@ class EnsembleClassifier(TableClassifier, ABC):
         >>> AutoClassifier().fit(X, X[:, 0] > 0, groups=patients).oob_score_ > 0.9
         True
         """
+        start = clock()
         self._check_params()
         runtime = Runtime.resolve(self.device, self.backend, self.n_jobs)
         problem = Problem.read(X, y, sample_weight, groups=groups, time=time, read=self.read)
-        (fit,) = fit_together([self], [problem], runtime)
+        (fit,) = fit_together([self], [problem], replace(runtime, seconds_spent=clock() - start))
         issue_warnings(fit.notes)
         return self
 

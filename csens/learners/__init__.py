@@ -8,16 +8,29 @@ from csens._runtime.options import check_options
 from csens.c45 import C45Classifier
 from csens.errors import InputError
 from csens.learners.base import Learner
+from csens.learners.boosted_trees.learner import BoostedTrees
 from csens.learners.c45 import C45
 from csens.learners.knn.learner import KNN
 from csens.learners.mlp.learner import MLP
 from csens.learners.random_trees.learner import RandomTree
 from csens.learners.sklearn import SVM, Logistic, ScikitLearner, Tree
 
-__all__ = ["C45", "KNN", "LEARNERS", "MLP", "SVM", "Learner", "Logistic", "RandomTree", "Tree"]
+__all__ = [
+    "C45",
+    "KNN",
+    "LEARNERS",
+    "MLP",
+    "SVM",
+    "BoostedTrees",
+    "Learner",
+    "Logistic",
+    "RandomTree",
+    "Tree",
+]
 
 LEARNERS: dict[str, type[Learner]] = {
-    learner.name: learner for learner in (MLP, KNN, RandomTree, C45, Tree, SVM, Logistic)
+    learner.name: learner
+    for learner in (MLP, KNN, RandomTree, BoostedTrees, C45, Tree, SVM, Logistic)
 }
 """By the names that the command line and model files use."""
 

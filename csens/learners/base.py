@@ -14,8 +14,8 @@ from sklearn.base import BaseEstimator
 from csens._runtime.devices import Runtime
 from csens._runtime.threads import blocks
 from csens.data.dependence import INDEPENDENT, Dependence
-from csens.data.encoding import Encoder, StandardEncoder
-from csens.splits import MemberSplits
+from csens.data.encoding import StandardEncoder, UnsupervisedEncoder
+from csens.splits import Fold, MemberSplits
 
 LABEL_DTYPE = np.int16
 NO_VOTE = -1
@@ -78,6 +78,19 @@ class History(NamedTuple):
     best_iteration: np.ndarray  # [M], counted from 1
     losses: np.ndarray  # [M, iterations run, 2], training then validation; NaN once stopped
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        best, longest = (
+            [part.best_iteration for part in parts],
+            max(p.losses.shape[1] for p in parts),
+        )
+        losses = np.full((sum(map(len, best)), longest, 2), np.nan, np.float32)
+        for part, stop in zip(parts, np.cumsum(list(map(len, best))), strict=True):
+            losses[stop - len(part.losses) : stop, : part.losses.shape[1]] = part.losses
+        return cls(np.concatenate(best), losses)
+
 
 class Members(ABC):
     """Fitted members. Callers keep M × Q × K small; members bound their other memory."""
@@ -116,10 +129,6 @@ class Members(ABC):
     def as_module(self, runtime: Runtime) -> Any:
         """The members as a torch model, if they are networks."""
         raise AttributeError("Only MLP members have a network.")
-
-    def backend(self, runtime: Runtime) -> str:
-        """What did the work, for reports."""
-        return "numba"
 
 
 class Inputs(Protocol):
@@ -184,7 +193,7 @@ class Learner(BaseEstimator, ABC):
 
     name: ClassVar[str]
     title: ClassVar[str]
-    encoder: ClassVar[type[Encoder]] = StandardEncoder
+    encoder: ClassVar[type[UnsupervisedEncoder]] = StandardEncoder
     dtype: ClassVar[type] = np.float64
     is_random: ClassVar[bool] = False
     """Whether members differ even when they have the same rows and labels."""
@@ -222,6 +231,14 @@ class Learner(BaseEstimator, ABC):
         """About how much host memory each member takes while it is fitted."""
         return 32 * len(data.y)
 
+    def _seconds_to_load(self) -> float:
+        """About how long the libraries that a fit needs would still take to import."""
+        return 0
+
+    def _backend(self, members: Members, runtime: Runtime) -> str:
+        """What does the work, for reports."""
+        return "numba"
+
     def _warnings(self, members: Members) -> list[str]:
         """What a user should know about how the fit went."""
         return []
@@ -248,12 +265,17 @@ class Learner(BaseEstimator, ABC):
 
 
 def make_task(
-    learner: Learner, data: TrainingSet, labels: np.ndarray, key: int, bootstrap: bool = False
+    learner: Learner,
+    data: TrainingSet,
+    labels: np.ndarray,
+    key: int,
+    bootstrap: bool = False,
+    folds: tuple[Fold, ...] = (),
 ) -> Task:
     # A lazy learner leaves rows out when it is asked, and not when it is fitted.
     dependence = INDEPENDENT if learner.is_lazy else data.dependence
     strata = learner._held_out_labels(labels, data.y)
-    splits = MemberSplits(strata, key, dependence, learner._validates, bootstrap)
+    splits = MemberSplits(strata, key, dependence, learner._validates, bootstrap, folds=folds)
     return Task(learner, data, labels, splits, key)
 
 
@@ -271,7 +293,7 @@ def fit_members(tasks: Sequence[Task], runtime: Runtime) -> list[FitResult]:
     """
     fit = tasks[0].learner._fit_tasks
     again = [i for i, task in enumerate(tasks) if task.splits.omits_latest_rows]
-    results = fit(tasks, runtime.stage(0, 0.5) if again else runtime)
+    results = fit(tasks, runtime.stage(0, 0.5).within(0.4) if again else runtime)
     if again:
         histories = (results[i].members.history for i in again)
         refits = [

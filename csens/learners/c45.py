@@ -7,7 +7,7 @@ import numpy as np
 
 from csens._runtime.options import NONE, POSITIVE, number, option
 from csens.c45 import Tree, fit_tree, predict_proba
-from csens.data.encoding import Encoder, IdentityEncoder
+from csens.data.encoding import IdentityEncoder, UnsupervisedEncoder
 from csens.learners.base import Arrays, TrainingSet
 from csens.learners.separate import SeparateLearner, SeparateMembers
 
@@ -30,7 +30,7 @@ class C45(SeparateLearner):
 
     name: ClassVar[str] = "c45"
     title: ClassVar[str] = "C4.5"
-    encoder: ClassVar[type[Encoder]] = IdentityEncoder
+    encoder: ClassVar[type[UnsupervisedEncoder]] = IdentityEncoder
     members_class: ClassVar[type[SeparateMembers]] = C45Members
 
     confidence: float | None = option(

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from csens._runtime.devices import Runtime
 from csens._runtime.options import NONE, POSITIVE, one_of, option, whole
 from csens.errors import InputError
-from csens.learners.base import Arrays, TrainingSet
+from csens.learners.base import Arrays, Members, TrainingSet
 from csens.learners.separate import SeparateLearner, SeparateMembers
 
 # What scikit-learn's own classifiers hold beyond the types that skops trusts by itself.
@@ -44,9 +44,6 @@ class ScikitMembers(SeparateMembers):
     def to_arrays(self) -> Arrays:
         return {"skops": np.frombuffer(to_bytes(list(self.fitted)), np.uint8)}
 
-    def backend(self, runtime: Runtime) -> str:
-        return "scikit-learn"
-
 
 class _ScikitBase(SeparateLearner):
     members_class: ClassVar[type[SeparateMembers]] = ScikitMembers
@@ -74,6 +71,9 @@ class _ScikitBase(SeparateLearner):
                 "class_weight, emphasis and boosting all need."
             )
         return member.fit(data.X, labels, sample_weight=data.weights)
+
+    def _backend(self, members: Members, runtime: Runtime) -> str:
+        return "scikit-learn"
 
     def _restore(self, n_inputs: int, n_classes: int, arrays: Arrays) -> ScikitMembers:
         return ScikitMembers(tuple(from_bytes(arrays["skops"].tobytes())), n_classes)

@@ -62,10 +62,11 @@ def _portfolio(old: Json, source: Tensors, tensors: Tensors) -> Json:
         )
     biases = np.zeros(len(old["classes"]["values"]))
     (tensors / "blend").put(weights=source["vote.member_weights"], biases=biases)
+    (tensors / "derived").put(dates=np.empty(0, np.int64), contrasts=np.empty((0, 2), np.int64))
     return {
         "estimator": "AutoClassifier",
         "base_models": models,
-        "blend": {"power": float(source["vote.sharpness"][0])},
+        "blend": {"power": float(source["vote.sharpness"][0]), "floor": 0.003},
         "portfolio": portfolio,
     }
 

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from csens.auto.blend import Blend
+from csens.auto.derived import DerivedColumns
 from csens.auto.model import AutoModel
 from csens.c45 import C45Classifier
 from csens.data.columns import Column
 from csens.data.encoding import (
+    AppendingEncoder,
     Encoder,
     IdentityEncoder,
     PiecewiseLinearEncoder,
@@ -24,6 +26,7 @@ from csens.data.encoding import (
 )
 from csens.data.options import ReadOptions, as_read_options
 from csens.data.schema import Schema
+from csens.data.target_encoding import TargetEncoder
 from csens.ensemble.calibration import Calibration
 from csens.ensemble.voting import BaseModel, Ensemble, Model, OutOfBag
 from csens.learners import LEARNERS, Learner, as_learner, sklearn
@@ -83,7 +86,9 @@ def dump(saved: SavedModel) -> tuple[Json, Arrays]:
     }
     if isinstance(model, AutoModel):
         (tensors / "blend").put(weights=model.blend.weights, biases=model.blend.biases)
-        description |= {"blend": {"power": model.blend.power}, "portfolio": model.portfolio}
+        _dump_derived(model.derived, tensors / "derived")
+        blend = {"power": model.blend.power, "floor": model.blend.floor}
+        description |= {"blend": blend, "portfolio": model.portfolio}
     return description, tensors.arrays
 
 
@@ -96,10 +101,11 @@ def load(description: Json, arrays: Arrays) -> SavedModel:
     )
     model: Model = base_models[0]
     if "blend" in description:
-        blend = Blend(
-            tensors["blend.weights"], description["blend"]["power"], tensors["blend.biases"]
+        power, floor = description["blend"]["power"], description["blend"]["floor"]
+        blend = Blend(tensors["blend.weights"], power, tensors["blend.biases"], floor)
+        model = AutoModel(
+            _load_derived(tensors / "derived"), base_models, blend, description["portfolio"]
         )
-        model = AutoModel(base_models, blend, description["portfolio"])
     rows = tensors / "out_of_bag"
     return SavedModel(
         description["estimator"],
@@ -165,6 +171,22 @@ def _load_schema(table: Json, tensors: Tensors) -> Schema:
     return Schema(columns, table["named"], tuple(table["inputs"]), options, tuple(table["notes"]))
 
 
+def _dump_derived(derived: DerivedColumns, tensors: Tensors) -> None:
+    tensors.put(dates=derived.dates, contrasts=derived.contrasts)
+    if (own := derived.statistics) is not None:
+        (tensors / "statistics").put(
+            keys=own.keys, levels=own.levels, ends=own.ends, table=own.table
+        )
+
+
+def _load_derived(tensors: Tensors) -> DerivedColumns:
+    own = (tensors / "statistics").all()
+    statistics = (
+        TargetEncoder(own["keys"], own["levels"], own["ends"], own["table"]) if own else None
+    )
+    return DerivedColumns(tensors["dates"], tensors["contrasts"], statistics)
+
+
 def _dump_base_model(model: BaseModel, tensors: Tensors) -> Json:
     ensemble, calibration = model.ensemble, model.ensemble.calibration
     (tensors / "members").put(**ensemble.members.to_arrays())
@@ -200,6 +222,9 @@ def _load_base_model(description: Json, tensors: Tensors, n_classes: int) -> Bas
 
 
 def _dump_encoder(encoder: Encoder, tensors: Tensors) -> str:
+    if isinstance(encoder, AppendingEncoder):
+        tensors.put(appended=encoder.columns)
+        return _dump_encoder(encoder.first, tensors)
     if isinstance(encoder, IdentityEncoder):
         tensors.put(n_categories=encoder.n_categories)
         return "identity"
@@ -224,10 +249,14 @@ def _load_encoder(kind: str, tensors: Tensors) -> Encoder:
         return IdentityEncoder(tensors["n_categories"])
     names = "numeric", "mean", "deviation", "fences", "indicator_columns", "indicator_codes"
     scaling = [tensors[name] for name in names]
-    if kind != "piecewise_linear":
-        return _SCALERS[kind](*scaling)
-    bins = (tensors[f"bins.{name}"] for name in ("columns", "lows", "highs"))
-    return PiecewiseLinearEncoder(RobustEncoder(*scaling), *bins)
+    encoder: Encoder
+    if kind == "piecewise_linear":
+        columns, lows, highs = (tensors[f"bins.{name}"] for name in ("columns", "lows", "highs"))
+        encoder = PiecewiseLinearEncoder(RobustEncoder(*scaling), columns, lows, highs)
+    else:
+        encoder = _SCALERS[kind](*scaling)
+    appended = tensors.get("appended")
+    return encoder if appended is None else AppendingEncoder(encoder, appended)
 
 
 def _dump_param(name: str, value: Any) -> Any:

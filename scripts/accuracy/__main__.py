@@ -23,7 +23,7 @@ def main() -> None:
     options = parser.parse_args()
 
     datasets = sorted(read_corpus(options.folder), key=lambda dataset: len(dataset.labels))
-    aside = set_aside(datasets)
+    aside = set_aside({dataset.name: len(dataset.labels) for dataset in datasets})
     trials = pd.read_csv(options.results).to_dict("records") if options.results.exists() else []
     done = {(trial["set"], trial["noise"], trial["contender"]) for trial in trials}
     for dataset, noise, name in itertools.product(datasets, options.noises, options.contenders):

@@ -24,7 +24,7 @@ def tables(trials: pd.DataFrame) -> Iterator[str]:
     if (0, "auto") in wide["error"]:
         gaps = wide["error", 0, "auto"] - wide["oob_error", 0, "auto"]
         yield f"auto's test error less its out-of-bag error: {gaps.mean():+.2f} ± {gaps.sem():.2f}"
-        yield _markdown("auto − peer", _margins(wide["error"], usual))
+        yield markdown("auto − peer", _margins(wide["error"], usual))
     for name in list(groups)[:-1]:
         yield _by_set(name, groups[name])
 
@@ -33,12 +33,12 @@ def _summary(title: str, wide: pd.DataFrame, names: list[str]) -> str:
     columns = {}
     for noise, errors in _errors(wide):
         errors, suffix = errors.reindex(columns=names), f", {noise:.0%} wrong" * bool(noise)
-        columns[f"error{suffix}"] = _marked(errors.mean(), 2)
-        columns[f"rank{suffix}"] = _marked(errors.rank(axis=1).mean(), 2)
+        columns[f"error{suffix}"] = marked(errors.mean(), 2)
+        columns[f"rank{suffix}"] = marked(errors.rank(axis=1).mean(), 2)
     if 0 in wide["error"]:
-        columns["log-loss"] = _marked(wide["log_loss", 0][names].mean(), 3)
-        columns["seconds per fit"] = _marked(wide["seconds", 0][names].apply(stats.gmean), 2)
-    return _markdown(title, pd.DataFrame(columns))
+        columns["log-loss"] = marked(wide["log_loss", 0][names].mean(), 3)
+        columns["seconds per fit"] = marked(wide["seconds", 0][names].apply(stats.gmean), 2)
+    return markdown(title, pd.DataFrame(columns))
 
 
 def _margins(errors: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -59,9 +59,9 @@ def _margins(errors: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 def _by_set(title: str, wide: pd.DataFrame) -> str:
     parts = [pd.DataFrame({"rows": wide.index.get_level_values("rows")}, wide.index)]
     for noise, errors in _errors(wide):
-        marked = errors.apply(_marked, axis=1, digits=1)
-        parts.append(marked.add_suffix(f" {noise:.0%}" * bool(noise)))
-    return _markdown(title, pd.concat(parts, axis=1).droplevel(["group", "rows"]))
+        texts = errors.apply(marked, axis=1, digits=1)
+        parts.append(texts.add_suffix(f" {noise:.0%}" * bool(noise)))
+    return markdown(title, pd.concat(parts, axis=1).droplevel(["group", "rows"]))
 
 
 def _errors(wide: pd.DataFrame) -> Iterator[tuple[float, pd.DataFrame]]:
@@ -70,14 +70,14 @@ def _errors(wide: pd.DataFrame) -> Iterator[tuple[float, pd.DataFrame]]:
         yield noise, errors[[name for name in (*USUAL, "realmlp") if name in errors]]
 
 
-def _marked(values: pd.Series, digits: int) -> pd.Series:
+def marked(values: pd.Series, digits: int) -> pd.Series:
     """As text, with the lowest in bold."""
     rounded = values.round(digits)
     text = rounded.map(lambda value: "" if np.isnan(value) else f"{value:.{digits}f}")
     return text.where(rounded != rounded.min(), "**" + text + "**")
 
 
-def _markdown(corner: str, table: pd.DataFrame) -> str:
+def markdown(corner: str, table: pd.DataFrame) -> str:
     lines = [[corner, *table.columns], *(map(str, row) for row in table.itertuples())]
     header, *rows = (f"| {' | '.join(line)} |" for line in lines)
     return "\n".join([header, "|---|" + "--:|" * table.shape[1], *rows])

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +25,9 @@ class Trial(NamedTuple):
     oob_error: float  # What the classifier itself expected, if it says
 
 
-def set_aside(datasets: Iterable[Dataset]) -> set[str]:
+def set_aside(sizes: Mapping[str, int]) -> set[str]:
     """Every third set in order of size. Nothing may be tuned on these."""
-    ordered = sorted((len(dataset.labels), dataset.name) for dataset in datasets)
+    ordered = sorted((size, name) for name, size in sizes.items())
     return {name for _, name in ordered[2::3]}
 
 

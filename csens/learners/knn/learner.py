@@ -67,6 +67,9 @@ class KNN(Learner):
         fitted = map(_members, tasks)
         return [FitResult(members, members.leave_one_out(runtime)) for members in fitted]
 
+    def _backend(self, members: Members, runtime: Runtime) -> str:
+        return "torch"
+
     def _restore(self, n_inputs: int, n_classes: int, arrays: Arrays) -> "KNNMembers":
         X, labels, counts = arrays["X"], arrays["labels"], arrays.get("counts")
         if X.shape[1] != n_inputs or len(set(map(len, arrays.values()))) > 1:
@@ -148,9 +151,6 @@ class KNNMembers(Members):
         }
         present = {name: array for name, array in optional.items() if array is not None}
         return {"X": self.X, "weights": self.weights, "labels": self.labels, **present}
-
-    def backend(self, runtime: Runtime) -> str:
-        return "torch"
 
     def take(self, rows: np.ndarray) -> "KNNMembers":
         counts = None if self.counts is None else self.counts[rows]

@@ -1,6 +1,7 @@
 """The MLP learner and its members. Training loads torch; predicting on a CPU does not."""
 
 import itertools
+import sys
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, ClassVar, Self
@@ -26,11 +27,12 @@ from csens.learners.mlp.shape import Shape
 
 _LAYERS = "w1", "b1", "w2", "b2"
 _FEWEST_EPOCHS_TO_JUDGE = 50
+_SECONDS_TO_IMPORT_TORCH = 2.5
 
 
 @dataclass(repr=False, eq=False)
 class MLP(Learner):
-    """Members with one tanh hidden layer and a softmax output, trained on squared error.
+    """Members with one tanh hidden layer and a softmax output.
 
     Parameters
     ----------
@@ -51,6 +53,11 @@ class MLP(Learner):
         on all rows and keeps its last weights.
     validation_labels : {"original", "switched"}, default="original"
         Whether held-out rows keep their own labels or have the member's switched ones.
+    loss : {"squared_error", "cross_entropy"}, default="squared_error"
+        What is trained on and validated. The published recipe has the squared error.
+    averaging : bool, default=False
+        Whether a member is a running average of its weights, mostly over the last quarter of its
+        steps. That does what a falling learning rate would, without knowing when it will stop.
 
     References
     ----------
@@ -79,6 +86,8 @@ class MLP(Learner):
     optimizer: str = option("sgd", one_of("sgd", "adam"))
     early_stopping: bool = option(True, FLAG)
     validation_labels: str = option("original", one_of("original", "switched"))
+    loss: str = option("squared_error", one_of("squared_error", "cross_entropy"))
+    averaging: bool = option(False, FLAG)
 
     @property
     def _validates(self) -> bool:
@@ -125,6 +134,13 @@ class MLP(Learner):
         """A label and an out-of-bag flag per row, and a few copies of the weights."""
         shape = Shape(data.X.shape[1], int(self.hidden), data.n_classes)
         return 3 * len(data.y) + 12 * shape.n_weights
+
+    def _seconds_to_load(self) -> float:
+        return 0 if "torch" in sys.modules else _SECONDS_TO_IMPORT_TORCH
+
+    def _backend(self, members: Members, runtime: Runtime) -> str:
+        assert isinstance(members, MLPMembers)
+        return backend_name(members.shape, runtime, self.loss == "cross_entropy" or self.averaging)
 
     def _warnings(self, members: Members) -> list[str]:
         """Warn if most members were improving as quickly at the end as they had on average."""
@@ -211,17 +227,13 @@ class MLPMembers(Members):
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        best, losses = zip(*(part.history for part in parts if part.history), strict=True)
-        history = History(np.concatenate(best), join_histories(losses))
+        history = History.concatenate([part.history for part in parts if part.history])
         return cls(parts[0].shape, np.concatenate([part.weights for part in parts]), history)
 
     def to_arrays(self) -> Arrays:
         assert self.history is not None
         layers = dict(zip(_LAYERS, self.shape.split(self.weights), strict=True))
         return layers | {"best_epoch": self.history.best_iteration, "losses": self.history.losses}
-
-    def backend(self, runtime: Runtime) -> str:
-        return backend_name(self.shape, runtime)
 
     def as_module(self, runtime: Runtime) -> Any:
         from csens.learners.mlp.model import StackedMLP
@@ -237,14 +249,3 @@ def learner_of(task: Task) -> MLP:
 
 def shape_of(task: Task) -> Shape:
     return Shape(task.data.X.shape[1], int(learner_of(task).hidden), task.data.n_classes)
-
-
-def join_histories(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """Stack losses [m, epochs, 2] that ran for different numbers of epochs."""
-    if len(parts) == 1:
-        return parts[0]
-    longest = max(part.shape[1] for part in parts)
-    gaps = ([(0, 0), (0, longest - part.shape[1]), (0, 0)] for part in parts)
-    return np.concatenate(
-        [np.pad(part, gap, constant_values=np.nan) for part, gap in zip(parts, gaps, strict=True)]
-    )

@@ -6,10 +6,14 @@ from torch import Tensor, nn
 from csens.learners.mlp.shape import Shape
 
 
-def forward(X: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
-    """Probabilities [M, Q, K] for rows that are shared, [Q, I], or each member's own, [M, Q, I]."""
+def logits(X: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+    """[M, Q, K] for rows that are shared, [Q, I], or each member's own, [M, Q, I]."""
     hidden = torch.baddbmm(b1[:, None], X.expand(len(w1), -1, -1), w1).tanh()
-    return torch.baddbmm(b2[:, None], hidden, w2).softmax(dim=-1)
+    return torch.baddbmm(b2[:, None], hidden, w2)
+
+
+def forward(X: Tensor, *layers: Tensor) -> Tensor:
+    return logits(X, *layers).softmax(dim=-1)
 
 
 class StackedMLP(nn.Module):

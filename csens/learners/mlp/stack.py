@@ -41,6 +41,8 @@ def rule_of(task: Task) -> StepRule:
         batch_size=int(learner.batch_size),
         adam=learner.optimizer == "adam",
         patience=int(learner.patience or 2**30),
+        cross_entropy=learner.loss == "cross_entropy",
+        averaging=bool(learner.averaging),
     )
 
 
@@ -100,7 +102,8 @@ def pack(parts: Sequence[Part], shape: Shape, runtime: Runtime) -> Stack:
     row_weights = _join([data.weights for data in tables.values()])
     given = X, row_weights, rows, labels, n_train, n_rows, hidden, epochs
     initial = place(weights, runtime)
-    n_moments = 2 if rule_of(parts[0].task).adam else 0
+    rule = rule_of(parts[0].task)
+    n_moments = 3 if rule.averaging else 2 if rule.adam else 0
     return Stack._make([
         *(place(array, runtime) for array in given),
         initial,

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from csens._runtime.devices import Runtime
 from csens.errors import DivergenceError
-from csens.learners.base import Task
+from csens.learners.base import History, Task
 from csens.learners.mlp.backends.choice import training_backend
 from csens.learners.mlp.backends.contract import EpochChunk, Stack, StepRule
 from csens.learners.mlp.draws import draw_orders
-from csens.learners.mlp.learner import join_histories, shape_of
+from csens.learners.mlp.learner import shape_of
 from csens.learners.mlp.shape import Shape
 from csens.learners.mlp.stack import divide, pack, rule_of
 from csens.learners.tensors import place, torch_threads
@@ -46,7 +46,7 @@ def _train(tasks: Sequence[Task], checkpoints: Sequence[int], runtime: Runtime) 
     weights = torch.empty(
         len(checkpoints) + 1, n_members, shape.n_weights, dtype=torch.float32, device=runtime.device
     )
-    best_epochs, losses = [], []
+    histories = []
     done = 0
     for parts in divide(tasks, out_of_bag, shape, runtime):
         size = sum(part.size for part in parts)
@@ -56,12 +56,10 @@ def _train(tasks: Sequence[Task], checkpoints: Sequence[int], runtime: Runtime) 
         for i, epoch in enumerate(checkpoints):
             own[i] = run.best_by(epoch)
         own[-1] = run.last()
-        best_epochs.append(run.best_epoch)
-        losses.append(torch.cat(run.losses, dim=1).cpu().numpy())
+        histories.append(History(run.best_epoch, torch.cat(run.losses, dim=1).cpu().numpy()))
         done += size
         del run  # Frees this stack before the next is packed.
-    best_epoch, history = np.concatenate(best_epochs), join_histories(losses)
-    return Trained(shape, weights.cpu().numpy(), best_epoch, history, out_of_bag)
+    return Trained(shape, weights.cpu().numpy(), *History.concatenate(histories), out_of_bag)
 
 
 class _Run:
@@ -69,7 +67,7 @@ class _Run:
 
     def __init__(self, stack: Stack, shape: Shape, rule: StepRule, runtime: Runtime) -> None:
         self.stack, self.shape, self.rule, self.runtime = stack, shape, rule, runtime
-        self.backend = training_backend(shape, runtime)
+        self.backend = training_backend(shape, rule, runtime)
         self.lengths, groups = np.unique(stack.n_train.cpu().numpy(), return_inverse=True)
         self.groups = groups.astype(np.int32)
         self.most_validation_rows = int((stack.n_rows - stack.n_train).max())
@@ -96,7 +94,8 @@ class _Run:
 
     def last(self) -> Tensor:
         """The latest weights, or the best of a member that blew up after reaching them."""
-        latest, sound = self.stack.weights, _is_sound(self.stack.weights)
+        latest = self.stack.moments[:, -1] if self.rule.averaging else self.stack.weights
+        sound = _is_sound(latest)
         return latest if sound.all() else latest.where(sound, self.stack.best_weights)
 
     def _active(self) -> np.ndarray:

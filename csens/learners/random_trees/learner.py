@@ -10,7 +10,7 @@ import numpy as np
 from csens._runtime.devices import Runtime
 from csens._runtime.options import NONE, option, whole
 from csens._runtime.threads import blocks, map_in_threads, shares
-from csens.data.encoding import Encoder, RobustEncoder
+from csens.data.encoding import RobustEncoder, UnsupervisedEncoder
 from csens.learners.base import (
     Arrays,
     FitResult,
@@ -61,7 +61,7 @@ class RandomTree(Learner):
 
     name: ClassVar[str] = "random_tree"
     title: ClassVar[str] = "Random tree"
-    encoder: ClassVar[type[Encoder]] = RobustEncoder
+    encoder: ClassVar[type[UnsupervisedEncoder]] = RobustEncoder
     dtype: ClassVar[type] = np.float32
     is_random: ClassVar[bool] = True
 

@@ -13,6 +13,8 @@ from csens.learners.mlp.shape import Shape
 ADAM_BETA1 = 0.9
 ADAM_BETA2 = 0.999
 ADAM_EPSILON = 1e-8
+AVERAGING = 4
+"""Step t moves the average AVERAGING / (t + AVERAGING − 1) of the way to the weights."""
 
 
 class StepRule(NamedTuple):
@@ -20,6 +22,8 @@ class StepRule(NamedTuple):
     batch_size: int
     adam: bool
     patience: int
+    cross_entropy: bool = False
+    averaging: bool = False
 
 
 class Stack(NamedTuple):
@@ -35,7 +39,7 @@ class Stack(NamedTuple):
     epochs: Any  # [M], the most to run
     # A backend updates the rest.
     weights: Any  # [M, P]
-    moments: Any  # [M, 2, P] for Adam, else [M, 0, P]
+    moments: Any  # [M, 0, P], or [M, 2, P] for Adam's two, or [M, 3, P] with the average last
     best_weights: Any  # [M, P]
     best_loss: Any  # [M]
     best_epoch: Any  # [M], counted from 1
@@ -47,7 +51,7 @@ class EpochChunk(NamedTuple):
     active: Any  # [A], the members to train
     groups: Any  # [M], which of `orders` each member follows
     orders: Any  # [groups, E, longest n_train], the training slots in the order to visit them
-    losses: Any  # [M, E, 2], to fill with mean squared errors: training, validation
+    losses: Any  # [M, E, 2], to fill with mean losses: training, validation
     first_epoch: int  # How many epochs came before.
     most_validation_rows: int  # Of any member, known without asking the device.
 
@@ -65,6 +69,9 @@ class Backend(Protocol):
         batch steps on half its weighted sum of squared errors. The training error is taken before
         each step, the validation error after the epoch. An epoch becomes the best if its
         validation error is the lowest yet, or if there are no validation rows.
+
+        Under `cross_entropy`, the sum of log-losses takes the place of both errors. Under
+        `averaging`, the average is what is validated and kept.
         """
 
 

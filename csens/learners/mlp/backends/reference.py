@@ -10,11 +10,12 @@ from csens.learners.mlp.backends.contract import (
     ADAM_BETA1,
     ADAM_BETA2,
     ADAM_EPSILON,
+    AVERAGING,
     EpochChunk,
     Stack,
     StepRule,
 )
-from csens.learners.mlp.model import forward
+from csens.learners.mlp.model import forward, logits
 from csens.learners.mlp.shape import Shape
 from csens.learners.tensors import exact_dtype, place, torch_threads
 
@@ -37,9 +38,10 @@ def advance(
             epoch = chunk.first_epoch + offset
             running = epoch < torch.minimum(own.epochs, own.best_epoch + rule.patience)
             training = _train_epoch(own, orders[groups].long(), running, epoch, shape, rule)
-            validation = _validate(own, n_validation, shape, runtime)
+            latest = own.moments[:, -1] if rule.averaging else own.weights
+            validation = _validate(own, latest, n_validation, shape, rule, runtime)
             better = running & ((validation < own.best_loss) | (own.n_train == own.n_rows))
-            own.best_weights.copy_(own.weights.where(better[:, None], own.best_weights))
+            own.best_weights.copy_(latest.where(better[:, None], own.best_weights))
             own.best_loss.copy_(validation.where(better, own.best_loss))
             own.best_epoch.masked_fill_(better, epoch + 1)
             losses = torch.stack([training, validation], dim=1)
@@ -86,39 +88,49 @@ def _train_epoch(
     for step, batch in enumerate(blocks(slots.shape[1], rule.batch_size), start=1):
         weights = own.weights.detach().requires_grad_()
         with torch.enable_grad():
-            errors = _squared_errors(own, weights, slots[:, batch], counts[:, batch], shape)
-            (change,) = torch.autograd.grad(errors.sum() / 2, weights)
+            errors = _losses(own, weights, slots[:, batch], counts[:, batch], shape, rule)
+            factor = 1 if rule.cross_entropy else shape.classes / 2
+            (change,) = torch.autograd.grad(errors.sum() * factor, weights)
         total += errors.detach()
         steps = (running & counts[:, batch.start])[:, None]  # Shorter lists run out of rows first.
         if rule.adam:
             change = _adam(own.moments, change, steps, (earlier_steps + step)[:, None])
         own.weights.sub_(change.where(steps, 0), alpha=rule.learning_rate)
-    return total / (own.n_train * shape.classes)
+        if rule.averaging:
+            share = steps * AVERAGING / (earlier_steps + step + AVERAGING - 1)[:, None]
+            own.moments[:, -1].lerp_(own.weights, share)
+    return total / own.n_train
 
 
 def _adam(moments: Tensor, gradient: Tensor, steps: Tensor, step: Tensor) -> Tensor:
-    mean, square = moments.unbind(1)
+    mean, square = moments[:, :2].unbind(1)
     mean.copy_(mean.lerp(gradient, 1 - ADAM_BETA1).where(steps, mean))
     square.copy_(square.lerp(gradient.square(), 1 - ADAM_BETA2).where(steps, square))
     spread = (square / (1 - ADAM_BETA2**step)).sqrt()
     return mean / (1 - ADAM_BETA1**step) / (spread + ADAM_EPSILON)
 
 
-def _validate(own: Stack, most_rows: int, shape: Shape, runtime: Runtime) -> Tensor:
+def _validate(
+    own: Stack, weights: Tensor, most_rows: int, shape: Shape, rule: StepRule, runtime: Runtime
+) -> Tensor:
     total = torch.zeros_like(own.best_loss)
     for block in blocks(most_rows, runtime.block_cells // (len(own.rows) * max(shape))):
         slots = own.n_train[:, None] + torch.arange(block.start, block.stop, device=total.device)
         counts = slots < own.n_rows[:, None]
-        total += _squared_errors(own, own.weights, slots.long() * counts, counts, shape)
-    return total / ((own.n_rows - own.n_train) * shape.classes)
+        total += _losses(own, weights, slots.long() * counts, counts, shape, rule)
+    return total / (own.n_rows - own.n_train)
 
 
-def _squared_errors(
-    own: Stack, weights: Tensor, slots: Tensor, counts: Tensor, shape: Shape
+def _losses(
+    own: Stack, weights: Tensor, slots: Tensor, counts: Tensor, shape: Shape, rule: StepRule
 ) -> Tensor:
-    """Each member's weighted sum of squared errors over the slots [M, B] that count."""
+    """Each member's weighted sum of losses over the slots [M, B] that count."""
     rows = own.rows.gather(1, slots)
     classes = torch.arange(shape.classes, device=slots.device)
     targets = own.labels.gather(1, slots)[..., None] == classes
-    errors = (forward(own.X[rows], *shape.split(weights)) - targets.float()).square().sum(dim=-1)
+    scores = logits(own.X[rows], *shape.split(weights))
+    if rule.cross_entropy:
+        errors = -(scores.log_softmax(dim=-1) * targets).sum(dim=-1)
+    else:
+        errors = (scores.softmax(dim=-1) - targets.float()).square().mean(dim=-1)
     return (errors * own.row_weights[rows] * counts).sum(dim=1)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from csens._runtime.compiling import inlined, kernel
-from csens.learners.mlp.backends.contract import EpochChunk, Stack, StepRule
+from csens._runtime.vectors import LANES, add_to_doubles, load, prefetch
+from csens.learners.mlp.backends.contract import AVERAGING, EpochChunk, Stack, StepRule
 from csens.learners.mlp.backends.cpu.network import (
     adam_step,
     apply_change,
@@ -11,8 +12,10 @@ from csens.learners.mlp.backends.cpu.network import (
     backward_lone,
     forward,
     score,
+    score_cross_entropy,
+    swap_average,
+    update_average,
 )
-from csens.learners.mlp.backends.cpu.vectors import LANES, add_to_doubles, load, prefetch
 from csens.learners.mlp.backends.cpu.workspace import MEAN, TILE, WEIGHTS, Workspace
 
 # Rows of a larger table come from main memory, and are asked for while others are worked on.
@@ -56,11 +59,11 @@ def _fetch_ahead(stack: Stack, m: int, order: np.ndarray, start: int) -> None:
 def _run_epoch(
     stack: Stack, m: int, order: np.ndarray, epoch: int, rule: StepRule, space: Workspace
 ) -> tuple[float, float]:
-    """Walk the member's training and then validation slots; return the two sums of squares."""
+    """Walk the member's training and then validation slots; return the two summed losses."""
     rows, labels = stack.rows[m], stack.labels[m]
     n_train, n_slots, n_units = stack.n_train[m], stack.n_rows[m], stack.hidden[m]
     # Plain SGD on a batch of one tile can step straight into the weights.
-    gathers = rule.adam or rule.batch_size > TILE
+    gathers = rule.adam or rule.averaging or rule.batch_size > TILE
     target = space.change if gathers else space.weights
     factor = 1.0 if rule.adam else -rule.learning_rate
     step = epoch * ((n_train + rule.batch_size - 1) // rule.batch_size)
@@ -85,11 +88,14 @@ def _run_epoch(
         forward(space, stack.X, size, n_units, learns and size == 1)
         if fetches:
             _fetch_ahead(stack, m, order, start + TILE // 2)
-        squares = score(space, size, factor)
+        if rule.cross_entropy:
+            loss = score_cross_entropy(space, size, factor)
+        else:
+            loss = score(space, size, factor)
         if not learns:
-            validation += squares
+            validation += loss
             continue
-        training += squares
+        training += loss
         if size == 1:
             backward_lone(space, target, n_units)
         else:
@@ -100,12 +106,16 @@ def _run_epoch(
                 adam_step(space.state, rule.learning_rate, step)
             else:
                 apply_change(space.state)
+            if rule.averaging:
+                update_average(space.state, AVERAGING / (step + AVERAGING - 1))
+                if start == n_train:  # The average is what is validated and kept.
+                    swap_average(space.state)
     return training, validation
 
 
 @kernel
 def advance_members(stack: Stack, chunk: EpochChunk, rule: StepRule, space: Workspace) -> None:
-    n_classes = len(space.output)
+    n_terms = 1 if rule.cross_entropy else len(space.output)  # In the mean for one row
     for m in chunk.active:
         space.state[:] = 0  # A diverged member may have left NaN in the padding.
         _unpack(space, WEIGHTS, stack.weights[m])
@@ -120,13 +130,15 @@ def advance_members(stack: Stack, chunk: EpochChunk, rule: StepRule, space: Work
                 break
             order = chunk.orders[chunk.groups[m], offset]
             training, validation = _run_epoch(stack, m, order, epoch, rule, space)
-            loss = np.float32(validation / (n_validation * n_classes))
-            chunk.losses[m, offset, 0] = training / (n_train * n_classes)
+            loss = np.float32(validation / (n_validation * n_terms))
+            chunk.losses[m, offset, 0] = training / (n_train * n_terms)
             chunk.losses[m, offset, 1] = loss
             if loss < stack.best_loss[m] or n_validation == 0:
                 stack.best_loss[m] = loss
                 stack.best_epoch[m] = epoch + 1
                 _pack(space, WEIGHTS, stack.best_weights[m])
+            if rule.averaging:
+                swap_average(space.state)
 
         _pack(space, WEIGHTS, stack.weights[m])
         for moment in range(stack.moments.shape[1]):

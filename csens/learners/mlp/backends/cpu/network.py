@@ -4,27 +4,31 @@ Around the hidden layer a vector holds hidden units, so input rows need no trans
 output, where classes are few, it holds rows.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from csens._runtime.compiling import inlined
-from csens.learners.mlp.backends.contract import ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON
-from csens.learners.mlp.backends.cpu.tiles import multiply, transpose_block
-from csens.learners.mlp.backends.cpu.vectors import (
+from csens._runtime.vectors import (
+    EXPONENT_LIMIT,
     LANES,
+    LOG2_E,
+    exp,
+    exp2,
     filled,
     lane_numbers,
     load,
     load_or_ones,
-    low_bits_as_exponent,
+    log,
     sqrt,
     store,
     sum_lanes,
     where,
 )
+from csens.learners.mlp.backends.contract import ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON
+from csens.learners.mlp.backends.cpu.tiles import multiply, transpose_block
 from csens.learners.mlp.backends.cpu.workspace import (
+    AVERAGE,
     CHANGE,
     MEAN,
     SQUARE,
@@ -33,28 +37,13 @@ from csens.learners.mlp.backends.cpu.workspace import (
     Workspace,
 )
 
-_LOG2_E = math.log2(math.e)
-# Adding this rounds to a whole number and leaves it, with float32's bias, in the lowest bits.
-_ROUNDER = 1.5 * 2**23 + 127
-# Far below float32's resolution, yet products of such values stay clear of slow denormals.
-_EXPONENT_LIMIT = 40.0
 _NEGLIGIBLE = 1e-15
 
 
 @inlined
-def _exp2(x: Any) -> Any:
-    """2**x for x up to _EXPONENT_LIMIT: a minimax polynomial, exact at 0, within 2e-7."""
-    x = where(x < -_EXPONENT_LIMIT, -_EXPONENT_LIMIT, x)
-    rounded = x + _ROUNDER
-    f = x - (rounded - _ROUNDER)
-    series = ((0.0013264727 * f + 0.0096715131) * f + 0.0555073375) * f + 0.2402224208
-    return ((series * f + 0.6931469776) * f + 1) * low_bits_as_exponent(rounded)
-
-
-@inlined
 def _tanh(x: Any) -> Any:
-    x = x * (2 * _LOG2_E)
-    return 1 - 2 / (_exp2(where(_EXPONENT_LIMIT < x, _EXPONENT_LIMIT, x)) + 1)  # noqa: SIM300
+    x = x * (2 * LOG2_E)
+    return 1 - 2 / (exp2(where(EXPONENT_LIMIT < x, EXPONENT_LIMIT, x)) + 1)  # noqa: SIM300
 
 
 @inlined
@@ -122,7 +111,7 @@ def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int, lone: bo
             largest = where(largest < logit, logit, largest)
         total = filled(0)
         for k in range(n_classes):
-            share = _exp2((load(output, k, row) + b2[k] - largest) * _LOG2_E)
+            share = exp(load(output, k, row) + b2[k] - largest)
             store(output, k, row, share)
             total = total + share
         scale = 1 / total
@@ -153,6 +142,21 @@ def score(space: Workspace, n_rows: int, factor: float) -> float:
             delta = (_error(proba, labels, k) - pull) * proba * (row_weights * factor)
             store(output, k, row, where(real, delta, 0))
     return sum_lanes(squares)
+
+
+@inlined
+def score_cross_entropy(space: Workspace, n_rows: int, factor: float) -> float:
+    """`score` for the weighted sum of log-losses, and its whole gradient."""
+    output, total = space.output, filled(0)
+    for row in range(0, n_rows, LANES):
+        labels, row_weights = load(space.targets, 0, row), load(space.targets, 1, row)
+        real, own = lane_numbers() < n_rows - row, filled(1)
+        for k in range(len(output)):
+            proba = load(output, k, row)
+            own = where((labels - k) * (labels - k) < 0.5, proba, own)
+            store(output, k, row, where(real, _error(proba, labels, k) * (row_weights * factor), 0))
+        total = total - where(real, log(own) * row_weights, 0)
+    return sum_lanes(total)
 
 
 @inlined
@@ -221,3 +225,18 @@ def adam_step(state: np.ndarray, learning_rate: float, step: int) -> None:
         change = rate * mean / (sqrt(square * unbias) + ADAM_EPSILON)
         store(state, WEIGHTS, i, load(state, WEIGHTS, i) + change)
         store(state, CHANGE, i, filled(0))
+
+
+@inlined
+def update_average(state: np.ndarray, share: float) -> None:
+    for i in range(0, state.shape[1], LANES):
+        average = load(state, AVERAGE, i)
+        store(state, AVERAGE, i, average + (load(state, WEIGHTS, i) - average) * share)
+
+
+@inlined
+def swap_average(state: np.ndarray) -> None:
+    for i in range(0, state.shape[1], LANES):
+        average = load(state, AVERAGE, i)
+        store(state, AVERAGE, i, load(state, WEIGHTS, i))
+        store(state, WEIGHTS, i, average)

@@ -6,7 +6,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from csens.learners.mlp.backends.cpu.vectors import (
+from csens._runtime.vectors import (
     FLOATS,
     FUSE,
     LANES,

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csens.learners.mlp.backends.cpu.vectors import LANES
+from csens._runtime.vectors import LANES
 from csens.learners.mlp.shape import Shape
 
 TILE = 32
 """Rows that go through the network together."""
 
-WEIGHTS, CHANGE, MEAN, SQUARE = range(4)
+WEIGHTS, CHANGE, MEAN, SQUARE, AVERAGE = range(5)
 
 
 class Layers(NamedTuple):
@@ -22,7 +22,7 @@ class Layers(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    state: np.ndarray  # [4, padded weights]: WEIGHTS, CHANGE, and Adam's MEAN and SQUARE
+    state: np.ndarray  # [5, padded weights]: WEIGHTS, CHANGE, Adam's MEAN and SQUARE, AVERAGE
     positions: np.ndarray  # [P], where each flat weight lies in a row of `state`
     shared: int  # How many of the first weights lie in the same place in both
     weights: Layers
@@ -43,7 +43,7 @@ def make_workspace(shape: Shape) -> Workspace:
         matrix = flat[: (inputs + classes) * units].reshape(-1, units)
         return Layers(matrix[:inputs], matrix[inputs:], flat[matrix.size :][:classes])
 
-    state = _aligned_zeros(4, (inputs + classes) * units + _padded(classes))
+    state = _aligned_zeros(5, (inputs + classes) * units + _padded(classes))
     x = _aligned_zeros(TILE, _padded(inputs))
     x[:] = 1
     w1, w2, b2 = layers(np.arange(state.shape[1], dtype=np.uint32))

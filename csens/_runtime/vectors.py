@@ -4,6 +4,7 @@ It is plain LLVM, with no processor-specific instruction. Inside kernels, vector
 numbers under + - * / and compare with `<`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,8 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from csens._runtime.compiling import inlined
+
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 
@@ -21,6 +24,13 @@ FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 FUSE = ("contract",)  # Allows multiply-add and nothing else, so NaN still propagates.
+
+LOG2_E = math.log2(math.e)
+# Far below float32's resolution, yet products of such values stay clear of slow denormals.
+EXPONENT_LIMIT = 40.0
+# Adding this rounds to a whole number and leaves it, with float32's bias, in the lowest bits.
+_ROUNDER = 1.5 * 2**23 + 127
+_BITS_OF_ROOT_HALF = 0x3F3504F3
 
 
 class _VectorType(types.Type):
@@ -124,7 +134,7 @@ def sqrt(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
+def _low_bits_as_exponent(typing: Any, vector: Any) -> Any:
     def build(builder: Any, floats: Any) -> Any:
         bits = builder.shl(builder.bitcast(floats, INTEGERS), INTEGERS([23] * LANES))
         return builder.bitcast(bits, FLOATS)
@@ -202,3 +212,41 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         )
 
     return types.void(array, types.UniTuple(types.intp, len(index))), generate
+
+
+@intrinsic
+def _nearest_exponent(typing: Any, vector: Any) -> Any:
+    """log2 of positive numbers, rounded to whole numbers."""
+
+    def build(builder: Any, floats: Any) -> Any:
+        bits = builder.sub(
+            builder.bitcast(floats, INTEGERS), INTEGERS([_BITS_OF_ROOT_HALF] * LANES)
+        )
+        return builder.sitofp(builder.ashr(bits, INTEGERS([23] * LANES)), FLOATS)
+
+    return Vector(vector), _lanewise(build)
+
+
+@inlined
+def exp2(x: Any) -> Any:
+    """2**x for x up to EXPONENT_LIMIT: a minimax polynomial, exact at 0, within 2e-7."""
+    x = where(x < -EXPONENT_LIMIT, -EXPONENT_LIMIT, x)
+    rounded = x + _ROUNDER
+    f = x - (rounded - _ROUNDER)
+    series = ((0.0013264727 * f + 0.0096715131) * f + 0.0555073375) * f + 0.2402224208
+    return ((series * f + 0.6931469776) * f + 1) * _low_bits_as_exponent(rounded)
+
+
+@inlined
+def exp(x: Any) -> Any:
+    return exp2(x * LOG2_E)
+
+
+@inlined
+def log(x: Any) -> Any:
+    """The natural logarithm of positive numbers, by the series of artanh, within 1e-7."""
+    exponent = _nearest_exponent(x)
+    mantissa = x * _low_bits_as_exponent(_ROUNDER - exponent)
+    s = (mantissa - 1) / (mantissa + 1)
+    square = s * s
+    return s * (((2 / 7 * square + 2 / 5) * square + 2 / 3) * square + 2) + exponent * (1 / LOG2_E)

@@ -1,0 +1,2 @@
+defaults:
+  - boosted_trees_defaults

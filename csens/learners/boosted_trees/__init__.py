@@ -1,0 +1,1 @@
+"""Members that are gradient-boosted trees."""
