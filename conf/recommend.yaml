@@ -16,5 +16,5 @@ hydra:
       dataset is a file, or one of glass, liver, satimage, vehicle, wine.
       method=trial tries the three briefly. method=source goes by four rough-set measures alone,
       with grader=c45 (if unset) or grader=mlp.
-      verify=true also cross-validates the three.
+      verify=true also cross-validates the three. auto=false skips the fit of base=auto.
       meta_data names a table from scripts/build_meta_data.py, in place of the one that ships.

@@ -23,9 +23,10 @@ hydra:
       Cross-validate a class-switching ensemble, and save one fitted on all rows.
 
         python -m csens.train dataset=glass base=mlp
-        python -m csens.train dataset=cases.xlsx target=diagnosis base=auto
+        python -m csens.train dataset=cases.xlsx target=diagnosis
         python -m csens.train -m dataset=glass base=mlp,knn p_hat=0,0.2,0.4,0.6,0.8
 
       dataset is a file, or one of glass, liver, satimage, vehicle, wine.
-      base is one of mlp, knn, random_tree, tree, c45, svm, logistic, or auto, the most accurate.
+      base is one of mlp, knn, random_tree, boosted_trees, tree, c45, svm, logistic, or auto.
+      A file gets auto, the most accurate, unless an option such as p_hat or base.hidden is set.
       A base option is searched when given a list, and fixed when given one value.

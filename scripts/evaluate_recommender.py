@@ -12,6 +12,7 @@ import argparse
 import functools
 import timeit
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -88,7 +89,7 @@ def times(options: argparse.Namespace) -> pd.DataFrame:
     runtime = Runtime.resolve("cpu", "auto", None)
 
     def recommend(problem: Problem, request: Request) -> None:
-        advise(problem, read_meta_data(options.meta_data), request, runtime)
+        advise(problem, read_meta_data(options.meta_data), replace(request, auto=False), runtime)
 
     jobs: dict[str, Callable[[Problem], object]] = {
         "cross-validation": functools.partial(cross_validate, seed=0, runtime=runtime),

@@ -20,6 +20,7 @@ class Request:
     grader: str | None = option(None, one_of(*GRADERS) | NONE)
     verify: bool = option(False, FLAG)
     seed: int = option(0, SEED)
+    auto: bool = option(True, FLAG)
 
     def __post_init__(self) -> None:
         check_options(self)

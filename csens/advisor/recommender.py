@@ -1,6 +1,6 @@
 """Recommending a classifier for a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -18,6 +18,8 @@ from csens.advisor.methods import fit_method
 from csens.data.options import ReadOptions
 from csens.data.problem import Problem
 from csens.errors import listed
+from csens.estimators import AutoClassifier
+from csens.estimators.base import fit_together
 from csens.study.evaluation import check_enough_rows
 
 
@@ -39,6 +41,8 @@ class Recommendation:
         By classifier: the estimated accuracy, the grade from "A" to "E" (best), and its reason.
     measured_accuracy : dict or None
         By classifier, from five-fold cross-validation. None unless `verify` was set.
+    auto_accuracy : float or None
+        What `AutoClassifier` scores out of bag, on the same rows as the estimates.
     train_options : list of str
         What makes `python -m csens.train` run the recommended classifier.
     left_out : list of str
@@ -63,6 +67,7 @@ class Recommendation:
     grades: dict[str, str]
     rules: dict[str, str]
     measured_accuracy: dict[str, float] | None
+    auto_accuracy: float | None
     train_options: list[str]
     left_out: list[str]
     notes: list[str]
@@ -77,6 +82,7 @@ def recommend_classifier(
     method: str = Request.method,
     grader: str | None = Request.grader,
     verify: bool = Request.verify,
+    auto: bool = Request.auto,
     meta_data: str | PathLike | None = None,
     read: ReadOptions | dict[str, Any] | None = None,
     device: Any = "auto",
@@ -99,6 +105,8 @@ def recommend_classifier(
         What turns the measures into grades when `method` is "source"; a C4.5 tree by default.
     verify : bool, default=False
         Whether to cross-validate the three as well.
+    auto : bool, default=True
+        Whether to fit `AutoClassifier` once too, which takes longer than the advice itself.
     meta_data : path, optional
         A table from scripts/build_meta_data.py, in place of the one that ships.
     read : ReadOptions or dict, optional
@@ -120,7 +128,7 @@ def recommend_classifier(
     'mlp'
     """
     SEED.check("random_state", random_state)
-    request = Request(method, grader, verify, random_state)
+    request = Request(method, grader, verify, random_state, auto)
     problem = Problem.read(X, y, groups=groups, time=time, read=read)
     runtime = Runtime.resolve(device, "auto", n_jobs)
     return advise(problem, read_meta_data(meta_data), request, runtime)
@@ -133,11 +141,15 @@ def advise(
     check_enough_rows(problem)
     others, left_out = set_aside(meta_data, problem)
     examined, measured = affordable_part(problem, request.seed), None
-    advice_share = 0.15 if request.verify else 1
+    advice_share, auto_end = (0.1, 0.3) if request.verify else (0.3, 1)
     method = fit_method(others, request)
     evidence = method.examine(examined, runtime.stage(0, advice_share))
+    auto = AutoClassifier(random_state=request.seed)
+    if request.auto:
+        stage = replace(runtime.stage(advice_share, auto_end), device="cpu")
+        fit_together([auto], [examined], stage)
     if request.verify:
-        measured = cross_validate(problem, request.seed, runtime.stage(advice_share, 1))
+        measured = cross_validate(problem, request.seed, runtime.stage(auto_end, 1))
     case = pd.DataFrame([{"rows": len(examined.y), **evidence}])
     accuracies, grades, choice, interval = (field[0].tolist() for field in method.forecast(case))
     return Recommendation(
@@ -150,6 +162,7 @@ def advise(
         grades=_by_classifier(grades),
         rules=_by_classifier(method.rules(case)),
         measured_accuracy=None if measured is None else _by_classifier(measured.tolist()),
+        auto_accuracy=auto.oob_score_ if request.auto else None,
         train_options=train_options(CLASSIFIERS[choice]),
         left_out=left_out,
         notes=_notes(problem, examined, others, left_out, interval[0]),

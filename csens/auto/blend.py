@@ -14,9 +14,9 @@ from csens.learners.base import TrainingSet
 from csens.splits import HELD_OUT_SHARE, stratified_subsample
 
 # Beside a sum of log-losses, these penalties matter on small tables and fade on large ones.
-RIDGE_TOWARDS_EQUAL_WEIGHTS = 10
-RIDGE_TOWARDS_NO_SCALING = 2
-FLOOR = 0.003  # Shared among the classes.
+_RIDGE_TOWARDS_EQUAL_WEIGHTS = 50  # Times a row's usual loss
+_RIDGE_TOWARDS_NO_SCALING = 2
+_FLOOR = 0.003  # Shared among the classes, and less on a large table.
 _POWERS = 0.3, 4.0
 _LEAST_WEIGHT = 0.01
 _CELLS_TO_BLEND = 2**17
@@ -30,7 +30,7 @@ class Blend:
     weights: np.ndarray
     power: float
     biases: np.ndarray
-    floor: float = FLOOR
+    floor: float
 
     def apply(self, proba: np.ndarray) -> np.ndarray:
         """Blend the first few base models' probabilities [base models, Q, K]."""
@@ -56,10 +56,10 @@ def fit_blend(out_of_bag: np.ndarray, data: TrainingSet) -> Blend:
     n_models, _, n_classes = out_of_bag.shape
     rows, row_weights = _sample(out_of_bag, data, _CELLS_TO_BLEND)
     if not len(rows):  # Two rows are too few to hold any out.
-        return Blend(np.full(n_models, 1 / n_models), 1.0, np.zeros(n_classes))
+        return Blend(np.full(n_models, 1 / n_models), 1.0, np.zeros(n_classes), _FLOOR)
     if (groups := data.dependence.groups) is not None:  # A group's rows are one piece of evidence.
         row_weights = row_weights * (groups.max() + 1) / len(groups)
-    floor = min(FLOOR, 1 / len(data.y))
+    floor = min(_FLOOR, 1 / len(data.y))
     weights, power = fit_weights(out_of_bag[:, rows] + floor / n_classes, data.y[rows], row_weights)
     weights[weights < _LEAST_WEIGHT] = 0
     blend = Blend(weights / weights.sum(), power, np.zeros(n_classes), floor)
@@ -78,6 +78,8 @@ def fit_weights(
 
     by_class = np.ascontiguousarray(proba.transpose(0, 2, 1), float)
     n_models, own, total = len(proba), (y, np.arange(len(y))), row_weights.sum()
+    usual_loss = -row_weights @ np.log(by_class.mean(axis=0)[own]) / total
+    ridge = _RIDGE_TOWARDS_EQUAL_WEIGHTS * max(usual_loss, 0)
 
     def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         """`scaled` is the weights times the power, which leaves no constraint but the bounds."""
@@ -91,18 +93,24 @@ def fit_weights(
         gradient = np.einsum("ckn,kn->c", by_class, errors / mean) + np.einsum(
             "kn,kn", errors, logits
         )
-        value += RIDGE_TOWARDS_EQUAL_WEIGHTS * weights @ weights
-        gradient += 2 * RIDGE_TOWARDS_EQUAL_WEIGHTS * (weights - weights @ weights) / power
-        value += RIDGE_TOWARDS_NO_SCALING * np.log(power) ** 2
-        gradient += 2 * RIDGE_TOWARDS_NO_SCALING * np.log(power) / power
+        value += ridge * weights @ weights
+        gradient += 2 * ridge * (weights - weights @ weights) / power
+        value += _RIDGE_TOWARDS_NO_SCALING * np.log(power) ** 2
+        gradient += 2 * _RIDGE_TOWARDS_NO_SCALING * np.log(power) / power
         return value / np.sqrt(total), gradient / np.sqrt(total)
 
     bounds, start = [(1e-6, _POWERS[1])] * n_models, np.full(n_models, 1 / n_models)
     options = {"ftol": 0.01 / np.sqrt(total), "maxiter": 40}
     scaled = optimize.minimize(
-        loss, start, jac=True, method="SLSQP", bounds=bounds, options=options
+        loss,
+        start,
+        jac=True,
+        method="SLSQP",
+        bounds=bounds,
+        constraints=optimize.LinearConstraint(np.ones(n_models), *_POWERS),
+        options=options,
     ).x
-    return scaled / scaled.sum(), float(scaled.sum().clip(*_POWERS))
+    return scaled / scaled.sum(), float(scaled.sum())
 
 
 def _sample(proba: np.ndarray, data: TrainingSet, cells: int) -> tuple[np.ndarray, np.ndarray]:

@@ -52,7 +52,7 @@ class Features:
         n_categories = np.r_[schema.n_categories, np.zeros(calendar.n_columns, int)]
         is_small = len(codes) < SMALL_TABLE
         size = _INDICATORS_IF_SMALL if is_small else _INDICATORS
-        self.scaler = RobustEncoder.fit(codes, n_categories, size)
+        self.scaler = RobustEncoder.fit(codes, n_categories, size, len(codes) // 100)
         X = checked_transform(self.scaler, codes, np.float32)
         self.data = training_set(problem, self.order, X, self.scaler.n_categories)
         self.folds = member_folds(self.data.y, self.data.dependence, N_BAGS, derive(seed, "bags"))

@@ -16,6 +16,7 @@ from csens.auto.blend import fit_blend
 from csens.auto.features import N_BAGS, SMALL_TABLE, Features
 from csens.auto.model import AutoModel, BlendedVote
 from csens.auto.portfolio import Candidate, choose_portfolio
+from csens.auto.repeats import fit_repeats
 from csens.data.problem import Problem
 from csens.ensemble.calibration import Calibration
 from csens.ensemble.fitting import Plan, members_task
@@ -28,7 +29,7 @@ _ROWS_TO_RACE = 6000
 _BAGS_TO_RACE = 2
 _LEAST_WEIGHT_TO_GO_ON = 0.04
 _BYTES_AT_ONCE = 2**30
-_PILOT_CELLS = 2**17
+_BLOCK_CELLS = _PILOT_CELLS = 2**17
 # Under a time limit, the rows are so few that encoding them takes this share of it.
 _ENCODING_SHARE = 0.1
 _TRAINING_SHARE = 0.85
@@ -98,14 +99,23 @@ def fit_portfolio(
 
     kept = np.argsort(-blend.weights, kind="stable")[: np.count_nonzero(blend.weights)]
     blend, chosen = replace(blend, weights=blend.weights[kept]), [finished[i] for i in kept]
+    vote = BlendedVote(
+        lambda block: out_of_bag[kept, block],
+        lambda proba, block: blend.apply(proba),
+        blend.weights,
+        blocks(len(rows), _BLOCK_CELLS // data.n_classes),
+        len(tried),
+    )
+    repeats = None
+    if problem.member_dependence and not problem.dependence:  # Only copies tie its rows together.
+        codes = problem.codes[features.order]
+        repeats = fit_repeats(codes, data.y, data.weights, vote.proba("soft"))
     model = AutoModel(
         features.derived_columns([own.candidate.encoding for own in chosen]),
         tuple(own.base_model(features) for own in chosen),
         blend.for_all_members(np.stack([own.validation() for own in chosen], axis=1), data),
         portfolio,
-    )
-    vote = BlendedVote(
-        blend, lambda block: out_of_bag[kept, block], len(rows), data.n_classes, len(tried)
+        repeats,
     )
     return model, vote, rows[features.order]
 

@@ -13,7 +13,8 @@ _MOST_BINNED_INPUTS = 1000
 _MOST_BINNED_CELLS = 2**25
 _MOST_WEIGHTS = 2**20  # In all of an ensemble's networks
 _FEWEST_UNITS = 8
-_MOST_COLUMNS_PER_TREE = 200
+_MOST_CELLS_PER_TREE = 4_000_000
+_MANY_INPUTS = 100
 _ROWS_FOR_ALL_TREES = 30_000
 
 
@@ -52,7 +53,20 @@ def _for_small_tables(features: Features) -> list[Candidate]:
         n_bins=32,
         random_cuts=True,
     )
+    # Among many inputs, only a search of every cut finds the few that matter.
+    shallow = _boosted(
+        "boosted trees",
+        Encoding(),
+        features,
+        12,
+        n_trees=300,
+        patience=20,
+        learning_rate=0.1,
+        n_leaves=4,
+        n_bins=16,
+    )
     return [
+        *[shallow] * (features.data.X.shape[1] > _MANY_INPUTS),
         trees("deep trees", RandomTree()),
         networks("MLPs on bins", MLP(32, 100, 10, optimizer="adam"), 6),
         networks("wide MLPs", MLP(64, 300, 40, optimizer="adam"), 0),
@@ -136,6 +150,8 @@ def _boosted(
         n_trees=max(50, round(learner.n_trees * share)),
         patience=max(10, round(learner.patience * share**0.5)),
         learning_rate=round(min(0.3, learner.learning_rate / share**0.6), 3),
-        column_share=min(learner.column_share, _MOST_COLUMNS_PER_TREE / n_inputs),
+        column_share=min(
+            learner.column_share, _MOST_CELLS_PER_TREE / max(len(data.y), 1000) / n_inputs
+        ),
     )
     return Candidate(name, EnsembleConfig(learner, 0.0, size // N_BAGS), encoding)

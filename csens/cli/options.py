@@ -1,7 +1,7 @@
 """Each command's options: their defaults, given to Hydra, and their checks."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any, Self
 
@@ -24,6 +24,8 @@ SUSPECTS = "suspect_labels.csv"
 DATASET = Rule(bundled.names_data, f"a file or one of {', '.join(bundled.NAMES)}")
 COLUMN = TEXT | whole(1) | NONE
 PATH = Rule(TEXT.accepts, "a file's path")
+# With these, a user's own Hydra files or search spaces may set options that cannot be seen here.
+_OWN_CONFIGURATION = ("--config", "-cn", "-cd", "-cp", "hydra.sweeper.", "hydra.searchpath")
 _SINGLES = whole(0) | one_of("all")
 
 
@@ -93,6 +95,30 @@ PREDICT_DEFAULTS = {
 TRAIN_OPTIONS = TRAIN_DEFAULTS | {
     "base": {name: None for options in BASE_DEFAULTS.values() for name in options}
 }
+
+
+def with_default_base(arguments: Sequence[str]) -> list[str]:
+    """Add base=auto for a user's own file, unless an option belongs to the published study."""
+    pairs = (argument.lstrip("+~").partition("=")[::2] for argument in arguments)
+    given = {name: value.strip("'\"") for name, value in pairs}
+    on_cpu = {"device": ("auto", "cpu"), "backend": ("auto", "numba")}
+    for name, value in given.items():
+        is_for_members = name.partition(".")[0] in ("base", "tensorboard", *ENSEMBLE_DEFAULTS)
+        if (
+            (is_for_members and name != "base.time_limit")
+            or value not in on_cpu.get(name, [value])
+            or name.startswith(_OWN_CONFIGURATION)
+        ):
+            return list(arguments)
+    datasets = given.get("dataset", bundled.NAMES[0]).split(",")
+    if "base.time_limit" not in given and set(datasets) & set(bundled.NAMES):
+        return list(arguments)
+    place = next(
+        i
+        for i, argument in enumerate(arguments)
+        if argument.lstrip("+").startswith(("dataset=", "base.time_limit="))
+    )
+    return [*arguments[:place], f"base={AUTO}", *arguments[place:]]
 
 
 def register_defaults() -> None:

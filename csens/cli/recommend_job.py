@@ -34,14 +34,17 @@ def recommend(options: RecommendOptions, overrides: Sequence[str], folder: Path)
     with progress_report(dataset.name) as report:
         advice = advise(problem, meta_data, request, replace(runtime, report=report))
 
-    command = shlex.join(
-        ["python", "-m", "csens.train", *_shared(overrides), *advice.train_options]
-    )
+    start = ["python", "-m", "csens.train", *_shared(overrides)]
+    on_cpu = [word for word in start if not word.startswith(("device=", "backend="))]
+    command, auto = shlex.join([*start, *advice.train_options]), shlex.join([*on_cpu, "base=auto"])
     found = {name: value for name, value in asdict(advice).items() if value is not None}
     asked = {"dataset": dataset.name, "options": asdict(request)}
-    write_json(folder / RECOMMENDATION, found | {"command": command} | asked)
+    write_json(folder / RECOMMENDATION, found | {"command": command, "auto_command": auto} | asked)
     _show(advice, request.method)
-    say(f"\nRun next:\n  {command}\n\nWrote {folder / RECOMMENDATION}")
+    say(f"\nRun next:\n  {command}\n")
+    score = f" scores {percent(advice.auto_accuracy)} out of bag" * request.auto
+    say(f"A blend of networks and trees, base=auto,{score or ' is usually more accurate'}:")
+    say(f"  {auto}\n\nWrote {folder / RECOMMENDATION}")
 
 
 def _shared(overrides: Sequence[str]) -> Iterator[str]:

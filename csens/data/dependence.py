@@ -1,5 +1,6 @@
 """How a table's rows depend on each other: groups, the order of time, and copies."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -92,8 +93,9 @@ def find_copies(codes: np.ndarray, is_nominal: np.ndarray, y: np.ndarray) -> np.
 
 
 def row_hashes(codes: np.ndarray) -> np.ndarray:
-    """A number for each row that only equal rows share."""
-    factors = np.random.default_rng(0).integers(2**63, size=codes.shape[1], dtype=np.uint64) | 1
+    """A number for each row that only equal rows share. Model files hold these, so it is fixed."""
+    stream = hashlib.shake_128(b"csens").digest(8 * codes.shape[1])
+    factors = np.frombuffer(stream, "<u8") | 1
     hashes = np.empty(len(codes), np.uint64)
     for rows in blocks(len(codes), _BLOCK_CELLS // codes.shape[1]):
         values = np.add(codes[rows], 0.0, dtype=float, order="C")  # −0 becomes 0.

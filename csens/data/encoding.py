@@ -79,10 +79,14 @@ class StandardEncoder(UnsupervisedEncoder):
 
     @classmethod
     def fit(
-        cls, codes: np.ndarray, n_categories: np.ndarray, n_indicators: int = MAX_CATEGORIES
+        cls,
+        codes: np.ndarray,
+        n_categories: np.ndarray,
+        n_indicators: int | None = None,
+        fewest_rows: int = 0,
     ) -> Self:
-        """A column gets indicators for at most its `n_indicators` commonest categories."""
-        nominal = n_categories > 0
+        """Of more than `n_indicators` categories, only the commonest with `fewest_rows` get one."""
+        nominal, n_indicators = n_categories > 0, n_indicators or MAX_CATEGORIES
         numeric = np.flatnonzero(~nominal)
         numbers = codes[:, numeric] if nominal.any() else codes
         low, high = extremes(numbers)
@@ -96,6 +100,10 @@ class StandardEncoder(UnsupervisedEncoder):
             values = codes[:, column]
             seen, counts = np.unique(values[values >= 0], return_counts=True)
             commonest = np.sort(np.argsort(-counts, kind="stable")[:n_indicators])
+            if len(seen) > n_indicators:
+                is_kept = counts[commonest] >= fewest_rows
+                is_kept[counts[commonest].argmax()] = True  # So that there is always an input.
+                commonest = commonest[is_kept]
             indicators += [(column, _MISSING)] * int(has_gaps[column])
             indicators += [(column, code) for code in seen[commonest]]
         columns, values = np.array(indicators).reshape(-1, 2).T

@@ -70,7 +70,7 @@ class TargetStatistics(NamedTuple):
     ) -> Self:
         places, levels = zip(*(pd.factorize(_values(codes, key)) for key in keys), strict=True)
         commonest = np.argsort(-np.bincount(y, minlength=n_classes), kind="stable")
-        classes = [1] if n_classes == 2 else commonest[:_MOST_CLASSES]
+        classes = [1] if n_classes == 2 else np.sort(commonest[:_MOST_CLASSES])
         targets = np.c_[np.ones(len(y)), y[:, None] == classes] * weights[:, None]
         return cls(keys, list(levels), np.array(places, np.uint32), targets)
 

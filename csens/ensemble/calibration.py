@@ -16,7 +16,9 @@ from csens.splits import stratified_subsample
 
 FEWEST_ROWS = 500
 """With fewer out-of-bag rows, fitted slopes would be mostly noise."""
-FEWEST_ROWS_FOR_BIASES = 100
+
+_FEWEST_ROWS_FOR_BIASES = 100
+_RARE = 0.1
 
 _NARROWEST_RAMP = 2e-7
 _RAMP_PER_ODDS = 0.1
@@ -46,12 +48,18 @@ class Calibration:
         proba = softmax(self._logits(by_class) + self.biases[:, None])
         return _keep_winners(proba, by_class).T.reshape(shares.shape)
 
+    def can_learn_from(self, y: np.ndarray) -> bool:
+        """Few rows give only biases, and only where switching would inflate a rare class."""
+        if len(y) >= FEWEST_ROWS or len(y) < _FEWEST_ROWS_FOR_BIASES:
+            return len(y) >= FEWEST_ROWS
+        return self.flattening > 0 and bool(np.bincount(y).min() < _RARE * len(y))
+
     def fit(self, shares: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
         """Fit to out-of-bag mean outputs [N, K], which are NaN where there is none."""
         from scipy import optimize
 
         known = ~np.isnan(shares[:, 0])
-        if known.sum() < FEWEST_ROWS_FOR_BIASES:
+        if not self.can_learn_from(y[known]):
             return self
         by_class, y, weights = np.ascontiguousarray(shares[known].T), y[known], weights[known]
         n_classes, weights = len(by_class), weights / weights.mean()

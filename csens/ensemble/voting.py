@@ -12,7 +12,6 @@ from csens._runtime.threads import blocks
 from csens.data.encoding import EncodedRows, Encoder
 from csens.ensemble.calibration import (
     FEWEST_ROWS,
-    FEWEST_ROWS_FOR_BIASES,
     Calibration,
     correct_label_noise,
 )
@@ -88,7 +87,7 @@ class Ensemble:
         size: int = _ROWS_TO_CALIBRATE,
     ) -> Calibration:
         """Fit a calibration for the whole ensemble to a sample of out-of-bag predictions."""
-        if len(y) < FEWEST_ROWS_FOR_BIASES:
+        if not self.calibration.can_learn_from(y):
             return self.calibration
         size = min(
             size, _ROWS_TO_CALIBRATE, max(4 * FEWEST_ROWS, _CELLS_PER_SUM // self.members.n_classes)

@@ -14,6 +14,7 @@ import numpy as np
 from csens.auto.blend import Blend
 from csens.auto.derived import DerivedColumns
 from csens.auto.model import AutoModel
+from csens.auto.repeats import Repeats
 from csens.c45 import C45Classifier
 from csens.data.columns import Column
 from csens.data.encoding import (
@@ -87,6 +88,8 @@ def dump(saved: SavedModel) -> tuple[Json, Arrays]:
     if isinstance(model, AutoModel):
         (tensors / "blend").put(weights=model.blend.weights, biases=model.blend.biases)
         _dump_derived(model.derived, tensors / "derived")
+        if model.repeats:
+            (tensors / "repeats").put(hashes=model.repeats.hashes, counts=model.repeats.counts)
         blend = {"power": model.blend.power, "floor": model.blend.floor}
         description |= {"blend": blend, "portfolio": model.portfolio}
     return description, tensors.arrays
@@ -103,9 +106,10 @@ def load(description: Json, arrays: Arrays) -> SavedModel:
     if "blend" in description:
         power, floor = description["blend"]["power"], description["blend"]["floor"]
         blend = Blend(tensors["blend.weights"], power, tensors["blend.biases"], floor)
-        model = AutoModel(
-            _load_derived(tensors / "derived"), base_models, blend, description["portfolio"]
-        )
+        own = (tensors / "repeats").all()
+        repeats = Repeats(own["hashes"], own["counts"]) if own else None
+        derived = _load_derived(tensors / "derived")
+        model = AutoModel(derived, base_models, blend, description["portfolio"], repeats)
     rows = tensors / "out_of_bag"
     return SavedModel(
         description["estimator"],

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csens.data.dependence import INDEPENDENT
 from csens.data.files import Dataset
 from csens.data.problem import Problem
-from csens.splits import Fold
-from csens.study.evaluation import outer_folds
+from csens.splits import Fold, repeated_k_fold
 from scripts.accuracy.contenders import CONTENDERS
 
 NOISES = (0.0, 0.2)
@@ -34,7 +34,8 @@ def set_aside(sizes: Mapping[str, int]) -> set[str]:
 def noisy_folds(problem: Problem, noise: float) -> Iterator[tuple[Fold, np.ndarray]]:
     """Each fold with its training labels, of which the share `noise` moves to other classes."""
     n_classes = len(problem.classes)
-    for fold in outer_folds(problem, seed=0, repeats=1):
+    # Plain folds, as published results on these sets have, though some hold copies of rows.
+    for fold in repeated_k_fold(problem.y, INDEPENDENT, repeats=1, seed=0):
         told, rng = problem.y[fold.train], np.random.default_rng(fold.seed)
         wrong = rng.permutation(len(told))[: round(noise * len(told))]
         told[wrong] = (told[wrong] + rng.integers(1, n_classes, len(wrong))) % n_classes

@@ -39,8 +39,12 @@ def c45_races() -> Iterator[Race]:
 def advisor_races() -> Iterator[Race]:
     for size in _SIZES:
         X, y = synthetic(*size)
-        for function in csens.rough_set_measures, csens.recommend_classifier:
-            yield Race(f"`{function.__name__}`, {_named(*size)}", partial(function, X, y), {})
+        calls: list[Any] = [
+            partial(csens.rough_set_measures, X, y),
+            partial(csens.recommend_classifier, X, y, auto=False),
+        ]
+        for call in calls:
+            yield Race(f"`{call.func.__name__}`, {_named(*size)}", call, {})
 
 
 def _fit_and_predict(

@@ -2,6 +2,7 @@ import itertools
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 from sklearn.ensemble import RandomForestClassifier
@@ -11,7 +12,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import csens
 from csens import AutoClassifier, InputError
-from csens.auto.portfolio import PORTFOLIO
 from tests.support import blobs, bundled_arrays, mixed_table
 
 
@@ -30,14 +30,14 @@ def test_it_beats_a_forest_where_networks_do_and_keeps_up_where_they_do_not(name
     assert ours > forest + lead
 
 
-@pytest.mark.parametrize(("border", "member"), [("slanted", "MLP"), ("chequered", "RandomTree")])
+@pytest.mark.parametrize(("border", "member"), [("slanted", "MLP"), ("chequered", "Tree")])
 def test_the_weight_goes_to_the_members_that_suit_the_problem(border, member):
     X = np.random.default_rng(0).uniform(size=(1500, 8 if border == "slanted" else 2))
     y = X.sum(axis=1) > 4 if border == "slanted" else (X // 0.2).sum(axis=1) % 2
     chosen = AutoClassifier().fit(X, y).portfolio_
     assert chosen["weight"].is_monotonic_decreasing
     assert chosen["weight"].sum() == pytest.approx(1)
-    assert chosen["weight"][chosen["member"].str.startswith(member)].sum() > 0.75
+    assert chosen["weight"][chosen["member"].str.contains(member)].sum() > 0.75
 
 
 def test_probabilities_are_near_the_true_ones():
@@ -102,22 +102,52 @@ def test_neither_threads_nor_row_order_nor_a_distant_time_limit_change_the_resul
     assert (other.predict_proba(X) == expected).all()
 
 
-def test_a_time_limit_is_shared_among_the_ensembles(monkeypatch, wine):
+@pytest.fixture
+def ticking(monkeypatch):
+    """A clock that moves on by one second whenever it is read."""
     ticks = itertools.count()
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    return ticks
+
+
+def test_a_time_limit_leaves_out_later_bags_and_then_later_ensembles(ticking, wine):
+    whole = AutoClassifier().fit(*wine).portfolio_["members"]
+    members = AutoClassifier(time_limit=150, n_jobs=1).fit(*wine).portfolio_["members"]
+    assert (members.sort_index() < whole.sort_index()).all()
     short = AutoClassifier(time_limit=0.5, n_jobs=1).fit(*wine)
-    assert list(short.portfolio_.index) == [PORTFOLIO[0].name]
+    assert list(short.portfolio_.index) == ["deep trees"]
     assert short.score(*wine) > 0.95
-    members = AutoClassifier(time_limit=30, n_jobs=1).fit(*wine).portfolio_["members"]
-    assert all(0 < members[entry.name] < entry.config.n_estimators for entry in PORTFOLIO)
 
 
-def test_trees_draw_fewer_rows_when_time_is_short(monkeypatch):
-    ticks = itertools.count()
-    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
-    chosen = AutoClassifier(time_limit=60, n_jobs=1).fit(*blobs(5000)).portfolio_
-    assert chosen["member"]["deep trees"] == "RandomTree(max_rows=2000)"
-    assert len(chosen) == len(PORTFOLIO)
+def test_a_short_limit_takes_part_of_a_large_table_and_keeps_the_class_rates(ticking):
+    X = np.random.default_rng(0).normal(size=(40_000, 30))
+    y = X[:, 0] > 2
+    model = AutoClassifier(time_limit=8, n_jobs=1).fit(X, y)
+    assert np.isnan(model.oob_decision_function_[:, 0]).mean() > 0.9
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.3)
+
+
+def test_only_the_ensembles_that_pay_get_all_their_bags():
+    X = np.random.default_rng(0).uniform(size=(6000, 6))
+    chosen = AutoClassifier().fit(X, X.sum(axis=1) > 3).portfolio_
+    assert chosen["members"]["MLPs on few bins"] == 6
+    assert chosen.loc["deep boosted trees", ["members", "weight"]].tolist() == [2, 0]
+
+
+def test_the_few_columns_that_matter_are_found_among_thousands():
+    X = np.random.default_rng(0).normal(size=(600, 2000))
+    y = X[:, 1234] > 0
+    assert AutoClassifier().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.9
+
+
+def test_a_row_that_comes_again_gets_its_copies_label_and_a_new_row_does_not():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 3)), rng.integers(2, size=400)
+    rows = np.r_[:200, :60]
+    model = AutoClassifier().fit(X[rows], y[rows])
+    assert model.score(X[60:200], y[60:200]) > 0.97
+    assert model.oob_score_ < 0.6
+    assert np.abs(model.predict_proba(X[200:]) - 0.5).mean() < 0.1
 
 
 @pytest.mark.parametrize("limit", [0, -1, "60", np.inf])
@@ -126,9 +156,15 @@ def test_a_bad_time_limit_is_named(limit):
         AutoClassifier(time_limit=limit).fit(*blobs())
 
 
-def test_it_comes_back_from_a_file_whole(tmp_path):
-    X, y = mixed_table()
+@pytest.mark.parametrize("rows", [300, 2400])
+def test_it_comes_back_from_a_file_whole(tmp_path, rows):
+    X, y = mixed_table(rows)
+    X["shop"], X["day"] = pd.Categorical(X.index % 30), pd.to_datetime(X.index * 37 % 99, unit="D")
+    X["weight"] = X["size"] + X.index % 11
+    X, y = pd.concat([X, X[:50]]), np.r_[y, y[:50]]
     model = AutoClassifier(time_limit=600, class_weight={"sí": 2}).fit(X, y)
+    assert model.model_.repeats
+    assert model.model_.derived.statistics
     model.save(tmp_path / "model")
     copy = csens.load(tmp_path / "model")
     assert repr(copy) == repr(model)

@@ -46,8 +46,16 @@ def test_it_prints_and_saves_what_python_returns(run, capsys):
         f"about {advice.estimated_accuracy:.1%}",
         "{:.1%} to {:.1%}".format(*advice.interval),
         saved["command"],
+        f"scores {advice.auto_accuracy:.1%} out of bag",
+        saved["auto_command"],
     ):
         assert part in shown
+
+
+def test_the_command_for_auto_gets_the_accuracy_that_was_shown(run):
+    saved = run(recommend, "dataset=glass", "seed=7")
+    summary = run(train, *shlex.split(saved["auto_command"])[3:], "evaluate=oob")
+    assert 1 - summary["soft_error"] == pytest.approx(saved["auto_accuracy"])
 
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)

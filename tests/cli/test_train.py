@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import csens
 from csens._runtime.files import read_json
 from csens.cli import console
+from csens.cli.options import with_default_base
 from csens.learners import LEARNERS
 from tests.support import mixed_table, python
 
@@ -52,7 +53,7 @@ def test_the_terminal_the_files_and_tensorboard_tell_the_same_story(command):
 def test_auto_says_what_it_chose_and_saves_the_estimators_own_model(command):
     X, y = mixed_table()
     X.assign(label=y).to_csv("cases.csv", index=False)
-    result = command("train", "dataset=cases.csv", "base=auto", "hydra.run.dir=run")
+    result = command("train", "dataset=cases.csv", "hydra.run.dir=run")
     assert not result.failed, result.err
     saved, summary = csens.load("run/model.safetensors"), read_json(Path("run/summary.json"))
     assert isinstance(saved, csens.AutoClassifier)
@@ -118,7 +119,7 @@ def test_each_member_type_and_method_learns_and_is_saved(command, wine, options)
         ("+phat=0.2", "Unknown option phat."),
         ("dataset=glas", "one of glass, liver, satimage, vehicle, wine; got 'glas'"),
         ("dataset=absent.csv", "There is no file"),
-        ("base=mpl", "base must be one of auto, c45, knn, logistic, mlp, random_tree, svm, tree;"),
+        ("base=mpl", "base must be one of auto, boosted_trees, c45, knn, logistic, mlp,"),
         ("base.hiden=3", "Did you mean base.hidden?"),
         ("base.k=3", "base.k is not an option of this base"),
         ("base.hidden=[3,0]", "base.hidden must be a whole number from 1"),
@@ -229,3 +230,26 @@ def test_ctrl_c_stops_training_without_a_traceback(tmp_path):
             process.kill()
     assert process.returncode == 130
     assert "Traceback" not in errors
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_auto"),
+    [
+        ("dataset=cases.xlsx", True),
+        ("dataset=a.csv evaluate=oob class_weight=balanced device=cpu seed=3", True),
+        ("-m dataset=a.csv,b.csv", True),
+        ("dataset=glass base.time_limit=5", True),
+        ("", False),
+        ("dataset=glass", False),
+        ("-m dataset=glass,a.csv", False),
+        ("dataset=a.csv base=mlp", False),
+        ("dataset=a.csv p_hat=0.2", False),
+        ("dataset=a.csv ++base.hidden=5", False),
+        ("dataset=a.csv voting=hard", False),
+        ("dataset=a.csv device=cuda", False),
+        ("dataset=a.csv tensorboard.members=all", False),
+        ("--config-name mine dataset=a.csv", False),
+    ],
+)
+def test_a_users_file_gets_auto_unless_the_published_study_is_asked_for(arguments, is_auto):
+    assert ("base=auto" in with_default_base(arguments.split())) == is_auto

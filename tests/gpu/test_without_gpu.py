@@ -130,5 +130,6 @@ def test_a_shape_too_large_goes_to_torch_unless_triton_was_named(monkeypatch):
     cuda, large = "cuda", Shape(10, 5000, 3)
     assert choice.backend_name(Shape(36, 27, 6), Runtime(cuda)) == "triton"
     assert choice.backend_name(large, Runtime(cuda)) == "torch"
+    assert choice.backend_name(Shape(36, 27, 6), Runtime(cuda), is_extended=True) == "torch"
     with pytest.raises(InputError, match=r"holds up to .* not 10 inputs, 5000 hidden units"):
         choice.backend_name(large, Runtime(cuda, "triton"))

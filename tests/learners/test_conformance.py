@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::csens.InputWarning")
 MEMORISING = {
     "mlp": {"hidden": 32, "epochs": 60, "optimizer": "adam"},
     "knn": {"k": 1},
+    "boosted_trees": {"n_trees": 40, "learning_rate": 0.3},
     "c45": {"confidence": None, "min_branch_weight": 1},
     "svm": {"C": 100},
     "logistic": {"C": 100},

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from csens import MLP, C45Classifier, RandomTree, rough_set_measures
+from csens import MLP, AutoClassifier, BoostedTrees, C45Classifier, RandomTree, rough_set_measures
 from csens.learners.mlp.backends.cpu import kernels
 from csens.learners.mlp.backends.cpu.workspace import make_workspace
 from csens.learners.mlp.shape import Shape
@@ -34,6 +34,19 @@ NETWORKS = st.builds(
     batch_size=st.sampled_from([1, 3, 16, 31, 32, 33, 500]),
     optimizer=st.sampled_from(["sgd", "adam"]),
     early_stopping=st.booleans(),
+    loss=st.sampled_from(["squared_error", "cross_entropy"]),
+    averaging=st.booleans(),
+)
+BOOSTED = st.builds(
+    BoostedTrees,
+    n_trees=st.integers(1, 5),
+    n_leaves=st.sampled_from([2, 7, 256]),
+    min_samples_leaf=st.integers(1, 3),
+    l2=st.sampled_from([0, 1]),
+    row_share=st.floats(0.01, 1),
+    column_share=st.floats(0.01, 1),
+    n_bins=st.sampled_from([2, 5, 256]),
+    random_cuts=st.booleans(),
 )
 TREES = st.builds(RandomTree, st.none() | st.integers(1, 9), st.integers(1, 9), st.integers(1, 200))
 
@@ -41,7 +54,7 @@ TREES = st.builds(RandomTree, st.none() | st.integers(1, 9), st.integers(1, 9), 
 @settings(max_examples=200)
 @given(
     table=tables(),
-    base=NETWORKS | TREES,
+    base=NETWORKS | TREES | BOOSTED,
     diversity=st.sampled_from(["switching", "flipping", "bagging"]),
     p_hat=st.floats(0, 0.95),
     size=st.integers(1, 9),
@@ -51,6 +64,12 @@ def test_members(table, base, diversity, p_hat, size):
     proba = model.fit(*table).predict_members_proba(table[0])
     np.testing.assert_allclose(proba.sum(axis=2), 1, atol=1e-5)
     np.testing.assert_allclose(model.predict_proba(table[0]).sum(axis=1), 1)
+
+
+@settings(max_examples=5)
+@given(table=tables())
+def test_bins_and_target_statistics(table):
+    np.testing.assert_allclose(AutoClassifier().fit(*table).predict_proba(table[0]).sum(axis=1), 1)
 
 
 @pytest.mark.parametrize(("rows", "inputs"), [(70_001, 16), (1100, 1001)])

@@ -55,14 +55,19 @@ def _find_edges(ordered: np.ndarray, n_bins: int, bins: Bins) -> None:
 
 @kernel
 def _assign(X: np.ndarray, start: int, stop: int, bins: Bins) -> None:
+    values, places = np.empty(_BLOCK_ROWS, np.float32), np.empty(_BLOCK_ROWS, np.uint32)
     for first in range(start, stop, _BLOCK_ROWS):
+        size = np.uintp(min(_BLOCK_ROWS, stop - first))
         for column in range(X.shape[1]):
-            edges, codes, widest = bins.edges[column], bins.codes[column], 1
-            while 2 * widest < bins.sizes[column]:
-                widest *= 2
-            for row in range(np.uintp(first), np.uintp(min(first + _BLOCK_ROWS, stop))):
-                value, code, step = X[row, column], 0, widest
-                while step:  # A binary search with no branch to mispredict.
-                    code += step * (value > edges[np.uintp(code + step - 1)])
-                    step >>= 1
-                codes[row] = code
+            given, codes, step = X[first:, column], bins.codes[column, first:], 1
+            for i in range(size):
+                values[i], places[i] = given[i], 0
+            while 2 * step < bins.sizes[column]:
+                step *= 2
+            while step:  # All rows take each step of the binary search in turn, with no branch.
+                edges = bins.edges[column, step - 1 :]
+                for i in range(size):
+                    places[i] += np.uint32(step) * (values[i] > edges[places[i]])
+                step >>= 1
+            for i in range(size):
+                codes[i] = places[i]

@@ -135,6 +135,8 @@ def _draw_rows(
     sizes, weights = booster.sizes[0], booster.targets[TRAINING]
     by_size = np.float32(schedule.row_share * _BY_GRADIENT / (mean_size + 1e-30))
     by_weight = np.float32(schedule.row_share * (1 - _BY_GRADIENT))
+    if schedule.row_share == 1:
+        by_weight = np.float32(1e30)  # Every row that has any weight
     n_rows = 0
     for row in range(np.uintp(len(factors))):
         factors[row] = min(np.float32(1), by_size * sizes[row] + by_weight * weights[row])

@@ -17,6 +17,8 @@ SHAPES = {
     "batch_size": st.sampled_from([1, 3, 16, 31, 32, 33, 70, 500]),
     "optimizer": st.sampled_from(["sgd", "adam"]),
     "early_stopping": st.booleans(),
+    "loss": st.sampled_from(["squared_error", "cross_entropy"]),
+    "averaging": st.booleans(),
 }
 
 

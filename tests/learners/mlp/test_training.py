@@ -1,3 +1,6 @@
+import copy
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -27,15 +30,27 @@ def train_alone(packed, m, shape, recipe):
     orders = np.zeros((1, recipe.epochs, n_train), np.int32)
     draw_orders(np.array([n_train]), 0, orders)
 
+    average, steps = copy.deepcopy(network) if recipe.averaging else network, itertools.count(1)
+
+    def row_losses(model, rows):
+        if recipe.loss == "cross_entropy":
+            return weights[rows] * -(model(X[rows]).log() * targets[rows]).sum(1, keepdim=True)
+        return weights[rows] * (model(X[rows]) - targets[rows]) ** 2
+
     losses, answers = [], []
     for order in torch.from_numpy(orders[0]):
         for batch in order.split(recipe.batch_size):
             optimizer.zero_grad()
-            ((weights[batch] * (network(X[batch]) - targets[batch]) ** 2).sum() / 2).backward()
+            (
+                row_losses(network, batch).sum() / (2 if recipe.loss == "squared_error" else 1)
+            ).backward()
             optimizer.step()
+            share = 4 / (next(steps) + 3)
+            for mean, latest in zip(average.parameters(), network.parameters(), strict=True):
+                mean.data.lerp_(latest.data, share)
         with torch.no_grad():
-            losses.append((weights * (network(X) - targets) ** 2)[n_train:].mean().item())
-            answers.append(network(packed.X))
+            losses.append(row_losses(average, slice(n_train, None)).mean().item())
+            answers.append(average(packed.X))
         if len(losses) - 1 - np.argmin(losses) >= recipe.patience:
             break
     return losses, answers[np.argmin(losses)]
@@ -43,12 +58,15 @@ def train_alone(packed, m, shape, recipe):
 
 @pytest.mark.parametrize("backend", ["torch", "numba"])
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
-def test_each_member_equals_a_separate_torch_network(backend, optimizer):
+@pytest.mark.parametrize("extras", [{}, {"loss": "cross_entropy", "averaging": True}], ids=str)
+def test_each_member_equals_a_separate_torch_network(backend, optimizer, extras):
     X, y = blobs()
     rng = np.random.default_rng(1)
     sample = training_set(X, y, weights=rng.uniform(0.5, 1.5, len(y)))
     told = np.where(rng.random((4, len(y))) < 0.5, sample.y, rng.integers(3, size=(4, len(y))))
-    recipe = MLP(6, epochs=25, patience=2, learning_rate=0.05, batch_size=10, optimizer=optimizer)
+    recipe = MLP(
+        6, epochs=25, patience=2, learning_rate=0.05, batch_size=10, optimizer=optimizer, **extras
+    )
     task, runtime = (
         make_task(recipe, sample, told.astype(np.int16), key=5),
         Runtime(backend=backend),
