@@ -14,7 +14,7 @@ from csens.learners.base import TrainingSet
 from csens.splits import HELD_OUT_SHARE, stratified_subsample
 
 # Beside a sum of log-losses, these penalties matter on small tables and fade on large ones.
-_RIDGE_TOWARDS_EQUAL_WEIGHTS = 50  # Times a row's usual loss
+_RIDGE_TOWARDS_EQUAL_WEIGHTS = 50  # Times the best model's mean loss
 _RIDGE_TOWARDS_NO_SCALING = 2
 _FLOOR = 0.003  # Shared among the classes, and less on a large table.
 _POWERS = 0.3, 4.0
@@ -78,8 +78,8 @@ def fit_weights(
 
     by_class = np.ascontiguousarray(proba.transpose(0, 2, 1), float)
     n_models, own, total = len(proba), (y, np.arange(len(y))), row_weights.sum()
-    usual_loss = -row_weights @ np.log(by_class.mean(axis=0)[own]) / total
-    ridge = _RIDGE_TOWARDS_EQUAL_WEIGHTS * max(usual_loss, 0)
+    least_loss = -(np.log(by_class[:, *own]) @ row_weights).max() / total
+    ridge = _RIDGE_TOWARDS_EQUAL_WEIGHTS * max(least_loss, 0)
 
     def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         """`scaled` is the weights times the power, which leaves no constraint but the bounds."""

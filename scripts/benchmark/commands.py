@@ -15,11 +15,11 @@ _COMMANDS = [
     "train dataset=glass base=mlp",
     "train dataset=glass base=knn",
     "train dataset=glass base=auto",
-    "recommend dataset=glass",
+    "recommend dataset=glass auto=false",
     "train dataset=1000.csv base=auto hydra.run.dir=run",
     "predict model=run data=1000.csv",
     "predict model=run data=100000.csv",
-    "recommend dataset=100000.csv",
+    "recommend dataset=100000.csv auto=false",
 ]
 
 

@@ -15,7 +15,7 @@ def test_no_general_solver_finds_a_lower_log_loss(count, classes, seed):
     skills = rng.uniform(0.3, 1.5, (count, 1, 1)) * np.eye(classes)[y]
     proba = special.softmax(skills + rng.normal(size=skills.shape), axis=-1)
 
-    ridge = 50 * log_loss(y, proba.mean(axis=0), sample_weight=row_weights)
+    ridge = 50 * min(log_loss(y, own, sample_weight=row_weights) for own in proba)
 
     def loss(weights, power):
         logs = special.log_softmax(power * np.log(np.tensordot(weights, proba, 1)), axis=1)

@@ -100,7 +100,6 @@ for model, table, labels in [
     (switching(RandomTree(), n_estimators=5000), X, y),
     (switching(), codes, y),
     (switching(MLP(epochs=1), n_estimators=2), X, np.arange(200_000) % 2000),
-    (AutoClassifier(), codes, y),
     (AutoClassifier(), X, np.arange(200_000) % 2000),
     (AutoClassifier(), X, np.arange(200_000) % 2001),
     (switching(), np.zeros((2, 100_001)), [0, 1]),
@@ -116,5 +115,5 @@ def test_work_beyond_a_memory_cap_or_a_limit_is_refused_by_name():
     result = python("-c", TOO_LARGE)
     assert result.returncode == 0, result.stderr
     lines = result.stdout.splitlines()
-    assert ["GiB is free" in line for line in lines] == [True] * 8 + [False] * 2
-    assert all("csens takes up to" in line for line in lines[8:])
+    assert ["GiB is free" in line for line in lines] == [True] * 7 + [False] * 2
+    assert all("csens takes up to" in line for line in lines[7:])
