@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -10,6 +11,7 @@ from csens.data import bundled
 from csens.data.files import read_dataset
 from csens.data.problem import Problem
 from scripts.accuracy import __main__ as accuracy
+from scripts.accuracy import large
 from scripts.accuracy.trial import noisy_folds
 from scripts.benchmark import mlp, torch_peers
 from scripts.benchmark.work import Work, load
@@ -38,6 +40,21 @@ def test_the_accuracy_benchmark_adds_to_its_results(tmp_path, monkeypatch, capsy
     printed = capsys.readouterr().out
     assert printed.count("wrong  svc") == printed.count("wrong  auto") == 2
     assert "| tuning | rows | auto | svc | auto 20% | svc 20% |" in printed
+
+
+def test_the_benchmark_on_large_tables_reports_ratios_to_its_reference(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(large, "REFERENCE", "svc")
+    pd.read_csv(bundled.path_of("liver")).to_parquet(tmp_path / "liver.parquet")
+    results = tmp_path / "results.csv"
+    monkeypatch.setattr(
+        sys, "argv", ["large", str(tmp_path), str(results), "--contenders", "auto", "svc"]
+    )
+    large.main()
+    ours, theirs = pd.read_csv(results)["error"]
+    assert 0.1 < ours < 0.4
+    assert f"| auto, all | 1 | {ours / theirs:.3f} |" in capsys.readouterr().out
 
 
 def test_intervals_are_wider_than_if_folds_were_independent():

@@ -22,8 +22,11 @@ N_BAGS = 6
 SMALL_TABLE = 2000
 """Below this many rows, a table gets more members and fewer derived columns."""
 
-# A column's commonest categories get 0/1 inputs, and target statistics tell of the others.
-_INDICATORS, _INDICATORS_IF_SMALL = 12, 32
+# Every category gets a 0/1 input in a column with this few. Other columns share a number of
+# inputs among their common categories, and target statistics tell of the rest.
+_FEW_CATEGORIES = 32
+_SHARED_INDICATORS = 240
+_COMMON_SHARE = 0.005
 
 
 class Encoding(NamedTuple):
@@ -51,8 +54,13 @@ class Features:
         self._codes = codes = calendar.append_to(problem.codes.take(self.order, axis=0))
         n_categories = np.r_[schema.n_categories, np.zeros(calendar.n_columns, int)]
         is_small = len(codes) < SMALL_TABLE
-        size = _INDICATORS_IF_SMALL if is_small else _INDICATORS
-        self.scaler = RobustEncoder.fit(codes, n_categories, size, len(codes) // 100)
+        most = max(1, _SHARED_INDICATORS // max(1, np.sum(n_categories > _FEW_CATEGORIES)))
+
+        def n_indicators(counts: np.ndarray) -> int:
+            common = np.sum(counts >= max(5, _COMMON_SHARE * len(codes)))
+            return len(counts) if len(counts) <= _FEW_CATEGORIES else int(common.clip(1, most))
+
+        self.scaler = RobustEncoder.fit(codes, n_categories, n_indicators)
         X = checked_transform(self.scaler, codes, np.float32)
         self.data = training_set(problem, self.order, X, self.scaler.n_categories)
         self.folds = member_folds(self.data.y, self.data.dependence, N_BAGS, derive(seed, "bags"))

@@ -18,6 +18,7 @@ from csens.auto.model import AutoModel, BlendedVote
 from csens.auto.portfolio import Candidate, choose_portfolio
 from csens.auto.repeats import fit_repeats
 from csens.data.problem import Problem
+from csens.data.target_encoding import n_statistics
 from csens.ensemble.calibration import Calibration
 from csens.ensemble.fitting import Plan, members_task
 from csens.ensemble.voting import BaseModel, Ensemble
@@ -142,8 +143,13 @@ def _fit_candidates(
     data, portfolio = features.data, choose_portfolio(features)
     n_rows, widest = len(data.y), max(features.encoder(own.encoding).n_inputs for own in portfolio)
     job_bytes = n_rows * (8 * widest + 60 * data.n_classes)
+    statistics = max(features.n_keys(own.encoding) for own in portfolio) * n_statistics(
+        data.n_classes
+    )
     check_memory(
-        job_bytes + 32 * len(portfolio) * n_rows * data.n_classes,
+        job_bytes
+        + 4 * N_BAGS * n_rows * statistics
+        + 32 * len(portfolio) * n_rows * data.n_classes,
         f"Fitting {len(portfolio)} ensembles on {n_rows:,} rows",
         "use fewer rows or classes",
     )

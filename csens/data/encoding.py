@@ -1,6 +1,7 @@
 """From a schema's codes to the inputs that members see. Fitted on training rows only."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -82,11 +83,10 @@ class StandardEncoder(UnsupervisedEncoder):
         cls,
         codes: np.ndarray,
         n_categories: np.ndarray,
-        n_indicators: int | None = None,
-        fewest_rows: int = 0,
+        n_indicators: Callable[[np.ndarray], int] = lambda counts: MAX_CATEGORIES,
     ) -> Self:
-        """Of more than `n_indicators` categories, only the commonest with `fewest_rows` get one."""
-        nominal, n_indicators = n_categories > 0, n_indicators or MAX_CATEGORIES
+        """`n_indicators` says from a column's counts how many of its categories get one."""
+        nominal = n_categories > 0
         numeric = np.flatnonzero(~nominal)
         numbers = codes[:, numeric] if nominal.any() else codes
         low, high = extremes(numbers)
@@ -99,11 +99,7 @@ class StandardEncoder(UnsupervisedEncoder):
         for column in np.flatnonzero(nominal):
             values = codes[:, column]
             seen, counts = np.unique(values[values >= 0], return_counts=True)
-            commonest = np.sort(np.argsort(-counts, kind="stable")[:n_indicators])
-            if len(seen) > n_indicators:
-                is_kept = counts[commonest] >= fewest_rows
-                is_kept[counts[commonest].argmax()] = True  # So that there is always an input.
-                commonest = commonest[is_kept]
+            commonest = np.sort(np.argsort(-counts, kind="stable")[: n_indicators(counts)])
             indicators += [(column, _MISSING)] * int(has_gaps[column])
             indicators += [(column, code) for code in seen[commonest]]
         columns, values = np.array(indicators).reshape(-1, 2).T

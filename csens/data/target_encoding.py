@@ -19,7 +19,7 @@ ALONE = -1
 """The second column of a key that has only one."""
 
 _PAIR_BASE = 2.0**26  # More than any column's categories, and exact when squared.
-_MOST_CLASSES = 8  # Only the commonest get rates, which bounds the width.
+_MOST_RATES = 16
 _PSEUDO_ROWS = 0.25  # A rate is smoothed as if by rows that hold this many of its rarer side.
 _COUNT_SCALE = 0.4
 
@@ -53,7 +53,7 @@ class TargetEncoder:
 
 def n_statistics(n_classes: int) -> int:
     """For each key: one rate for two classes, or else one for each, and the count."""
-    return 1 + (1 if n_classes == 2 else min(n_classes, _MOST_CLASSES))
+    return 1 + (1 if n_classes == 2 else min(n_classes, _MOST_RATES))
 
 
 class TargetStatistics(NamedTuple):
@@ -62,16 +62,16 @@ class TargetStatistics(NamedTuple):
     keys: np.ndarray
     levels: list[np.ndarray]
     places: np.ndarray  # [S, N], each row's index into each key's levels
-    targets: np.ndarray  # [N, 1 + rates]: the row's weight, then that in its own class's place
+    targets: (
+        np.ndarray
+    )  # [N, 1 + rates]: the row's weight, then that under each rate that counts it
 
     @classmethod
     def of(
         cls, codes: np.ndarray, keys: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int
     ) -> Self:
         places, levels = zip(*(pd.factorize(_values(codes, key)) for key in keys), strict=True)
-        commonest = np.argsort(-np.bincount(y, minlength=n_classes), kind="stable")
-        classes = [1] if n_classes == 2 else np.sort(commonest[:_MOST_CLASSES])
-        targets = np.c_[np.ones(len(y)), y[:, None] == classes] * weights[:, None]
+        targets = np.c_[np.ones(len(y)), _class_codes(n_classes)[y]] * weights[:, None]
         return cls(keys, list(levels), np.array(places, np.uint32), targets)
 
     def encoder(self, n_keys: int) -> TargetEncoder:
@@ -91,7 +91,7 @@ class TargetStatistics(NamedTuple):
                 np.arange(len(own)),
                 odds,
             )
-            odds[:, -1] = 1 + np.bincount(places)
+            odds[:, -1] = np.bincount(places)
             tables.append(_as_statistics(odds))
         ends = np.cumsum(list(map(len, levels)))
         return TargetEncoder(
@@ -101,7 +101,7 @@ class TargetStatistics(NamedTuple):
     def cross_fit(self, parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """[N, S, W]. In each part, the second rows get their rates from the first. Others get 0.
 
-        A count needs no label, so it is of all other rows, as it will be for a new row.
+        A count needs no label. Trees tell categories apart by it, so it is the same for all rows.
         """
         odds = np.ones((len(self.keys), *self.targets.shape), np.float32)
         with_priors = [(sources, self._priors(sources), rows) for sources, rows in parts]
@@ -114,6 +114,14 @@ class TargetStatistics(NamedTuple):
     def _priors(self, rows: np.ndarray) -> np.ndarray:
         totals = np.einsum("nk->k", self.targets.take(rows, axis=0))
         return (totals[1:] + 0.5) / (totals[0] + 1)
+
+
+def _class_codes(n_classes: int) -> np.ndarray:
+    """Which classes each rate counts, [K, rates]. Many classes get distinct random codes."""
+    if n_classes <= _MOST_RATES:
+        return np.eye(n_classes)[:, int(n_classes == 2) :]
+    codes = np.random.default_rng(0).choice(2**_MOST_RATES, n_classes, replace=False)
+    return codes[:, None] >> np.arange(_MOST_RATES) & 1
 
 
 def _as_statistics(odds: np.ndarray) -> np.ndarray:

@@ -22,14 +22,14 @@ _COST_IN_MEMBERS = 300
 
 
 class AutoClassifier(EnsembleClassifier):
-    """A portfolio of network and tree ensembles, blended by their out-of-bag predictions.
+    """Boosted trees, networks and random trees, blended by their out-of-bag predictions.
 
     It has nothing to tune, reads raw tables, and runs on the CPU.
 
     Parameters
     ----------
     time_limit : float, optional
-        Seconds for the fit. The ensembles then get fewer members and epochs as needed.
+        Seconds for the whole fit. It then takes fewer members, iterations and rows as needed.
     class_weight : "balanced" or dict, optional
         A weight for each class. It changes the probabilities too.
     read : ReadOptions or dict, optional

@@ -87,8 +87,11 @@ def _beside_published(errors: pd.DataFrame, path: Path) -> pd.DataFrame:
         .join(ours[["auto", "lightgbm"]].div(ours[REFERENCE], axis=0).add_suffix(", our split"))
         .dropna()
     )
-    means = ratios.apply(stats.gmean).sort_values()
-    return means.map("{:.3f}".format).to_frame(f"{len(ratios)} tables")
+    summary = pd.DataFrame({
+        f"geometric mean, {len(ratios)} tables": ratios.apply(stats.gmean),
+        "median": ratios.median(),
+    })  # fmt: skip
+    return summary.sort_values("median").map("{:.3f}".format)
 
 
 def main() -> None:

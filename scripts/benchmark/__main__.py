@@ -24,6 +24,7 @@ def suites(device: str, members: list[int], repeats: int) -> dict[str, Callable[
         "growth": growth.report,
         "auto": table("`AutoClassifier`", classifiers.auto_races()),
         "random_tree": table("200 random trees", classifiers.random_tree_races()),
+        "boosted_trees": table("Two members of 200 trees", classifiers.boosted_tree_races()),
         "c45": table("`C45Classifier`", classifiers.c45_races()),
         "advisor": table("Advice", classifiers.advisor_races()),
         "reading": table("Reading 20 features", files.reading_races()),

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import csens
+from csens._runtime.threads import map_in_threads
 from scripts.benchmark.stopwatch import Race
 from scripts.benchmark.work import synthetic
 
@@ -29,6 +31,42 @@ def random_tree_races() -> Iterator[Race]:
         return ExtraTreesClassifier(200, max_features=5, n_jobs=-1, random_state=0)
 
     yield from _fit_and_predict(ours, "extra trees", peer, _SIZES[1:])
+
+
+def boosted_tree_races() -> Iterator[Race]:
+    """Two members of 200 trees, one on each thread. Our second is the tie-breaker."""
+    import lightgbm
+
+    def ours(X: np.ndarray, y: np.ndarray) -> None:
+        base = csens.BoostedTrees(200, 200, 0.05, 31, 20, 1, row_share=1, column_share=0.5)
+        csens.ClassSwitchingClassifier(base, p_hat=0, n_estimators=1, device="cpu").fit(X, y)
+
+    def peer(X: np.ndarray, y: np.ndarray) -> None:
+        options: dict[str, Any] = {
+            "learning_rate": 0.05,
+            "lambda_l2": 1,
+            "feature_fraction": 0.5,
+            "num_threads": 1,
+        }
+        options |= (
+            {"objective": "multiclass", "num_class": y.max() + 1}
+            if y.max() > 1
+            else {"objective": "binary"}
+        )
+        cut = len(y) * 4 // 5
+        train = lightgbm.Dataset(X[:cut], y[:cut], params={"verbose": -1}).construct()
+        held_out = [train.create_valid(X[cut:], y[cut:]).construct()]
+        map_in_threads(
+            lambda seed: lightgbm.train(
+                options | {"seed": seed, "verbose": -1}, train, 200, held_out
+            ),
+            range(2),
+            2,
+        )
+
+    for size in (2000, 20, 2), (20_000, 20, 2), (20_000, 100, 2), (80_000, 20, 2), _SIZES[1]:
+        X, y = synthetic(*size)
+        yield Race(_named(*size), partial(ours, X, y), {"LightGBM": partial(peer, X, y)})
 
 
 def c45_races() -> Iterator[Race]:

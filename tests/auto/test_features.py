@@ -40,7 +40,7 @@ def test_statistics_are_those_of_a_group_by(seed, key):
     sums = groups[["inside", "weight"]].transform("sum")
     rates = (sums["inside"] + rows * prior) / (sums["weight"] + rows)
     counts = groups["weight"].transform("size")
-    expected = np.c_[logit(rates) - logit(prior), 0.4 * np.log1p(counts)]
+    expected = np.c_[logit(rates) - logit(prior), 0.4 * np.log(counts)]
     np.testing.assert_allclose(encoder.transform(codes), expected, atol=1e-5)
     assert not encoder.transform(np.array([[-1.0, 0]])).any()
 
@@ -75,6 +75,20 @@ def test_a_label_that_only_a_pair_of_columns_tells_is_learnt():
     X = categories(5000, [25, 25, 7])
     y = np.random.default_rng(1).integers(2, size=(25, 25))[X["c0"], X["c1"]]
     assert AutoClassifier().fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.97
+
+
+def test_a_category_that_sets_a_numbers_effect_scores_as_well_as_out_of_bag():
+    X = categories(4400, [30]).assign(x=np.random.default_rng(1).normal(size=4400))
+    y = (X["x"] > 0) ^ (X["c0"].astype(int) % 2 == 0)
+    model = AutoClassifier().fit(X[:2400], y[:2400])
+    assert model.score(X[2400:], y[2400:]) > max(0.95, model.oob_score_ - 0.02)
+
+
+@pytest.mark.parametrize("classes", [12, 40])
+def test_the_class_of_each_of_many_categories_is_learnt(classes):
+    X = categories(3500, [300])
+    y = X["c0"].astype(int) % classes
+    assert AutoClassifier().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.97
 
 
 def test_weekends_are_recognised_in_later_years():
