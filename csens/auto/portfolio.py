@@ -81,7 +81,7 @@ def _for_large_tables(features: Features) -> list[Candidate]:
     n_rows = len(features.data.y)
     interactions, contrasts = features.has_interactions, features.has_contrasts
 
-    def networks(name: str, encoding: Encoding, epochs: int, patience: int) -> Candidate:
+    def networks(name: str, encoding: Encoding, epochs: int, patience: int, loss: str) -> Candidate:
         learner = MLP(
             64,
             epochs,
@@ -89,7 +89,7 @@ def _for_large_tables(features: Features) -> list[Candidate]:
             0.005,
             64,
             "adam",
-            loss="cross_entropy",
+            loss=loss,
             averaging=True,
         )
         return _networks(name, learner, encoding, features, N_BAGS)
@@ -103,7 +103,7 @@ def _for_large_tables(features: Features) -> list[Candidate]:
             features,
             column_share=0.4 if interactions else 0.7,
         ),
-        networks("MLPs on bins", Encoding(12, interactions=interactions), 135, 4),
+        networks("MLPs on bins", Encoding(12, interactions=interactions), 135, 4, "cross_entropy"),
         _boosted(
             "smooth boosted trees",
             Encoding(contrasts=contrasts),
@@ -117,7 +117,9 @@ def _for_large_tables(features: Features) -> list[Candidate]:
             "deep boosted trees", plain, features, n_leaves=64, learning_rate=0.1, patience=20
         ),
         Candidate("deep trees", forest, plain),
-        networks("MLPs on few bins", Encoding(3), 220, 8),
+        # The squared error suffers less from wrong labels.
+        networks("MLPs on few bins", Encoding(3), 220, 8, "squared_error"),
+        Candidate("shallow trees", replace(forest, learner=RandomTree(None, 8, 30_000)), plain),
     ]
 
 

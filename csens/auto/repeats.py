@@ -11,7 +11,9 @@ import numpy as np
 from csens.data.dependence import row_hashes
 
 # The prior's strength, in rows. Copies that were made by hand agree too well to be trusted more.
-_STRENGTHS = np.geomspace(0.3, 300, 16)
+_STRENGTHS = np.geomspace(0.2, 300, 16)
+# All members together deserve more trust than the few that held a row out.
+_ALL_MEMBERS = 2
 _MOST_CELLS = 2**22
 
 
@@ -43,4 +45,4 @@ def fit_repeats(
     likelihoods = np.log((strengths * out_of_bag[rows, y] + agreeing) / (strengths + others))
     if (best := (likelihoods @ weights).argmax()) == len(strengths) - 1 or not len(rows):
         return None
-    return Repeats(hashes, (counts / _STRENGTHS[best]).astype(np.float32))
+    return Repeats(hashes, (counts / (_ALL_MEMBERS * _STRENGTHS[best])).astype(np.float32))
