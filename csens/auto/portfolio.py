@@ -14,7 +14,9 @@ _MOST_BINNED_CELLS = 2**25
 _MOST_WEIGHTS = 2**20  # In all of an ensemble's networks
 _FEWEST_UNITS = 8
 _MOST_CELLS_PER_TREE = 4_000_000
+
 _MANY_INPUTS = 100
+_FEWEST_ROWS_PER_CLASS = 50
 _ROWS_FOR_ALL_TREES = 30_000
 
 
@@ -27,8 +29,9 @@ class Candidate(NamedTuple):
 
 def choose_portfolio(features: Features) -> list[Candidate]:
     """The most useful come first, since a time limit may leave out the last."""
-    n_rows = len(features.data.y)
-    return (_for_small_tables if n_rows < SMALL_TABLE else _for_large_tables)(features)
+    data = features.data
+    is_small = len(data.y) < max(SMALL_TABLE, _FEWEST_ROWS_PER_CLASS * data.n_classes)
+    return (_for_small_tables if is_small else _for_large_tables)(features)
 
 
 def _for_small_tables(features: Features) -> list[Candidate]:

@@ -37,11 +37,11 @@ def boosted_tree_races() -> Iterator[Race]:
     """Two members of 200 trees, one on each thread. Our second is the tie-breaker."""
     import lightgbm
 
-    def ours(X: np.ndarray, y: np.ndarray) -> None:
-        base = csens.BoostedTrees(200, 200, 0.05, 31, 20, 1, row_share=1, column_share=0.5)
+    def ours(X: np.ndarray, y: np.ndarray, share: float) -> None:
+        base = csens.BoostedTrees(200, 200, 0.05, 31, 20, 1, row_share=share, column_share=0.5)
         csens.ClassSwitchingClassifier(base, p_hat=0, n_estimators=1, device="cpu").fit(X, y)
 
-    def peer(X: np.ndarray, y: np.ndarray) -> None:
+    def peer(X: np.ndarray, y: np.ndarray, share: float) -> None:
         options: dict[str, Any] = {
             "learning_rate": 0.05,
             "lambda_l2": 1,
@@ -53,6 +53,7 @@ def boosted_tree_races() -> Iterator[Race]:
             if y.max() > 1
             else {"objective": "binary"}
         )
+        options |= {"bagging_fraction": share, "bagging_freq": 1}
         cut = len(y) * 4 // 5
         train = lightgbm.Dataset(X[:cut], y[:cut], params={"verbose": -1}).construct()
         held_out = [train.create_valid(X[cut:], y[cut:]).construct()]
@@ -66,7 +67,9 @@ def boosted_tree_races() -> Iterator[Race]:
 
     for size in (2000, 20, 2), (20_000, 20, 2), (20_000, 100, 2), (80_000, 20, 2), _SIZES[1]:
         X, y = synthetic(*size)
-        yield Race(_named(*size), partial(ours, X, y), {"LightGBM": partial(peer, X, y)})
+        for share in csens.BoostedTrees.row_share, 1:
+            case = f"{_named(*size)}, {share:.0%} of the rows"
+            yield Race(case, partial(ours, X, y, share), {"LightGBM": partial(peer, X, y, share)})
 
 
 def c45_races() -> Iterator[Race]:

@@ -29,7 +29,7 @@ def categories(rows, sizes, seed=0):
 @given(seed=st.integers(0, 99), key=st.sampled_from([(0, ALONE), (0, 1)]))
 def test_statistics_are_those_of_a_group_by(seed, key):
     rng = np.random.default_rng(seed)
-    codes, y = rng.choice([0, 1, 2, np.nan], (80, 2)), rng.random(80) < 0.3
+    codes, y = rng.choice([0, 1, 2, np.nan], (80, 2)), (rng.random(80) < 0.3).astype(int)
     weights = rng.uniform(0.5, 2, 80)
     encoder = TargetStatistics.of(codes, np.array([key]), y, weights, 2).encoder(1)
 
