@@ -15,7 +15,6 @@ _MOST_WEIGHTS = 2**20  # In all of an ensemble's networks
 _FEWEST_UNITS = 8
 _MOST_CELLS_PER_TREE = 4_000_000
 
-_MANY_INPUTS = 100
 _FEWEST_ROWS_PER_CLASS = 50
 _ROWS_FOR_ALL_TREES = 30_000
 
@@ -69,8 +68,8 @@ def _for_small_tables(features: Features) -> list[Candidate]:
         n_bins=16,
     )
     return [
-        *[shallow] * (features.data.X.shape[1] > _MANY_INPUTS),
         trees("deep trees", RandomTree()),
+        shallow,
         networks("MLPs on bins", MLP(32, 100, 10, optimizer="adam"), 6),
         networks("wide MLPs", MLP(64, 300, 40, optimizer="adam"), 0),
         smooth,
