@@ -46,7 +46,7 @@ def main() -> None:
         return
     for check in CHECKS:
         call(*check)
-    call("pytest", "-q", "--numprocesses=auto", "--maxprocesses=4", *options)
+    call("pytest", "-q", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *options)
 
 
 if __name__ == "__main__":

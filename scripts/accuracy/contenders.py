@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -55,16 +54,6 @@ def _codes_and_floats(table: pd.DataFrame) -> pd.DataFrame:
     return table.apply(lambda c: c.cat.codes if c.dtype == "category" else c.astype(float))
 
 
-def _chimeraboost(with_proba: bool) -> Any:
-    from chimeraboost import ChimeraBoostClassifier
-
-    class WithCategories(ChimeraBoostClassifier):
-        def fit(self, X: pd.DataFrame, y: Any) -> Any:
-            return super().fit(X, y, cat_features=np.flatnonzero(X.dtypes != "float64").tolist())
-
-    return make_pipeline(FunctionTransformer(_codes_and_floats), WithCategories(random_state=0))
-
-
 def _realmlp(with_proba: bool) -> Any:
     from pytabkit import RealMLP_TD_Classifier
 
@@ -79,7 +68,6 @@ CONTENDERS: dict[str, Callable[[bool], Any]] = {
     "forest": lambda with_proba: _encoded(RandomForestClassifier(500, n_jobs=-1, random_state=0)),
     "lightgbm": _lightgbm,
     "catboost": _catboost,
-    "chimeraboost": _chimeraboost,
     # Probabilities cost five more fits, and do not change its labels.
     "svc": lambda with_proba: _scaled(SVC(probability=with_proba, random_state=0)),
     "mlp": lambda with_proba: _scaled(MLPClassifier(random_state=0)),
