@@ -48,9 +48,10 @@ def k_fold(y: np.ndarray, dependence: Dependence, n_folds: int, seed: int) -> li
 
 
 def member_folds(y: np.ndarray, dependence: Dependence, n_folds: int, seed: int) -> list[Fold]:
-    """Folds for bagging. Under time, the latest comes first, which a single member should have."""
-    forward = _forward_folds(dependence, _PERIODS, _FIRST_HELD_OUT_PERIOD, seed)[::-1]
-    return forward or k_fold(y, replace(dependence, time=None), n_folds, seed)
+    """Folds for bagging."""
+    return _latest_periods(dependence, seed) or k_fold(
+        y, replace(dependence, time=None), n_folds, seed
+    )
 
 
 def repeated_k_fold(y: np.ndarray, dependence: Dependence, repeats: int, seed: int) -> list[Fold]:
@@ -197,8 +198,7 @@ class MemberSplits:
 
     @cached_property
     def _forward(self) -> list[Fold]:
-        """The latest first, which is the one that a single member should have."""
-        return _forward_folds(self.dependence, _PERIODS, _FIRST_HELD_OUT_PERIOD, self.key)[::-1]
+        return _latest_periods(self.dependence, self.key)
 
     @cached_property
     def _group_table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -219,6 +219,11 @@ def _strata(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     commonest_first = np.lexsort((y, -np.bincount(y)[y]))
     strata[groups[commonest_first]] = y[commonest_first]  # The last assignment stands.
     return strata
+
+
+def _latest_periods(dependence: Dependence, seed: int) -> list[Fold]:
+    """Members' folds under time. The latest comes first, which a single member should have."""
+    return _forward_folds(dependence, _PERIODS, _FIRST_HELD_OUT_PERIOD, seed)[::-1]
 
 
 def _forward_folds(dependence: Dependence, n_periods: int, first: int, seed: int) -> list[Fold]:

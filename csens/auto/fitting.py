@@ -30,14 +30,15 @@ _ROWS_TO_RACE = 6000
 _BAGS_TO_RACE = 2
 _LEAST_WEIGHT_TO_GO_ON = 0.04
 _BYTES_AT_ONCE = 2**30
-_BLOCK_CELLS = _PILOT_CELLS = 2**17
+_BLOCK_CELLS = 2**17
+_PILOT_CELLS = 2**17
 # Under a time limit, the rows are so few that encoding them takes this share of it.
 _ENCODING_SHARE = 0.1
 _TRAINING_SHARE = 0.85
 
 
 @dataclass
-class Progress:
+class CandidateFit:
     """One candidate's bags so far."""
 
     candidate: Candidate
@@ -138,7 +139,7 @@ def _affordable_part(problem: Problem, runtime: Runtime) -> tuple[Problem, np.nd
 
 def _fit_candidates(
     features: Features, seed: int, runtime: Runtime
-) -> tuple[list[Progress], list[Progress]]:
+) -> tuple[list[CandidateFit], list[CandidateFit]]:
     """Return all that were tried, and those of them that are to be blended."""
     data, portfolio = features.data, choose_portfolio(features)
     n_rows, widest = len(data.y), max(features.encoder(own.encoding).n_inputs for own in portfolio)
@@ -157,7 +158,7 @@ def _fit_candidates(
         runtime, n_threads=min(runtime.n_threads, max(2, _BYTES_AT_ONCE // job_bytes))
     )
     tried = running = [
-        Progress(own, np.zeros((3, n_rows, data.n_classes), np.float32)) for own in portfolio
+        CandidateFit(own, np.zeros((3, n_rows, data.n_classes), np.float32)) for own in portfolio
     ]
     bags, first = range(N_BAGS), N_BAGS if n_rows < _ROWS_TO_RACE else _BAGS_TO_RACE
     rounds = [bags[:first], bags[first:]]
@@ -180,7 +181,7 @@ def _fit_candidates(
 
 
 def _fit_bags(
-    running: Sequence[Progress], bags: range, features: Features, seed: int, runtime: Runtime
+    running: Sequence[CandidateFit], bags: range, features: Features, seed: int, runtime: Runtime
 ) -> None:
     """Each job takes one thread, and an equal share of any time that is left."""
     size = N_BAGS // 2 if len(features.data.y) < SMALL_TABLE else 1  # Small jobs share overheads.
@@ -219,7 +220,7 @@ def _plan(candidate: Candidate, bag: int, features: Features, seed: int) -> Plan
 
 
 def _totals(result: FitResult) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that were held out, and their part of `Progress.totals`."""
+    """The rows that were held out, and their part of `CandidateFit.totals`."""
     assert result.out_of_bag is not None
     assert result.out_of_bag.mask is not None
     rows = np.flatnonzero(result.out_of_bag.mask.any(axis=0))

@@ -188,7 +188,7 @@ class IdentityEncoder(UnsupervisedEncoder):
 
 
 @dataclass(frozen=True)
-class PiecewiseLinearEncoder(UnsupervisedEncoder):
+class PiecewiseLinearEncoder(Encoder):
     """Robustly scaled inputs, smoothly clipped to within ±3, and then any bins.
 
     A bin rises in a straight line between two quantiles of its input and is flat outside them,
@@ -207,11 +207,6 @@ class PiecewiseLinearEncoder(UnsupervisedEncoder):
         is_inside = ((columns >= 0) & (columns < self.scaler.n_inputs)).all()
         if not (is_inside and columns.shape == self.lows.shape == self.highs.shape):
             raise ValueError("the bins do not fit their inputs")
-
-    @classmethod
-    def fit(cls, codes: np.ndarray, n_categories: np.ndarray, n_bins: int = 6) -> Self:
-        scaler = RobustEncoder.fit(codes, n_categories)
-        return cls.from_scaled(scaler, scaler.transform(codes, np.float32), n_bins)
 
     @classmethod
     def from_scaled(cls, scaler: RobustEncoder, scaled: np.ndarray, n_bins: int) -> Self:

@@ -55,7 +55,7 @@ def read_dependence(
     if time is not None:
         cells = _cells("time", time, coded, table, options)
         if np.ptp(moments := read_moments(cells)) == 0:
-            _object(cells, "none is later than another", is_column(time), notes)
+            _report_single_value(cells, "none is later than another", is_column(time), notes)
         notes.append(f"Rows are tested forward in the order of {cells.name!r}.")
         return replace(dependence, time=moments, time_column=cells.name)
     for name, days in _possible_times(coded, table, clues, options) if table else ():
@@ -134,7 +134,7 @@ def _as_cells(values: Any, name: str, source: str, options: ReadOptions) -> Cell
     return Cells(Table(pd.DataFrame({name: values}), named=True, source=source), 0, options)
 
 
-def _object(cells: Cells, consequence: str, is_named: bool, notes: list[str]) -> None:
+def _report_single_value(cells: Cells, consequence: str, is_named: bool, notes: list[str]) -> None:
     """One value alone is a mistake in a column, but a splitter may well route no more."""
     message = f"All rows have the same {cells.name!r}, so {consequence}."
     if is_named:
@@ -153,7 +153,7 @@ def _with_given_groups(
 ) -> Dependence:
     groups = _groups_of(cells)
     if not groups.any():
-        _object(cells, "no group can be held out", is_named, notes)
+        _report_single_value(cells, "no group can be held out", is_named, notes)
     notes.append(f"The {counted(groups.max() + 1, 'group')} of {cells.name!r} are never split.")
     return replace(dependence, groups=groups, group_columns=(cells.name,))
 

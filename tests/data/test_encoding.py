@@ -117,7 +117,9 @@ def test_each_bin_rises_over_its_own_sixth_of_a_column():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.exponential(size=6000), rng.random(6000) < 0.3, np.zeros(6000)])
     X = X.astype(np.float32)
-    inputs = PiecewiseLinearEncoder.fit(X, np.zeros(3, int)).transform(X, np.float32)
+    scaler = encoding.RobustEncoder.fit(X, np.zeros(3, int))
+    encoder = PiecewiseLinearEncoder.from_scaled(scaler, scaler.transform(X, np.float32), 6)
+    inputs = encoder.transform(X, np.float32)
     assert inputs.shape == (6000, 3 + 6)
     assert np.abs(inputs).max() < 3
     np.testing.assert_allclose((inputs[:, 3:] == -1).mean(axis=0), np.arange(6) / 6, atol=1e-3)
