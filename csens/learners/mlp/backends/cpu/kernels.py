@@ -3,11 +3,12 @@
 import numpy as np
 
 from csens._runtime.compiling import inlined, kernel
-from csens._runtime.vectors import LANES, add_to_doubles, load, prefetch
+from csens._runtime.vectors import add_to_doubles, load_wide, prefetch
 from csens.learners.mlp.backends.contract import AVERAGING, EpochChunk, Stack, StepRule
 from csens.learners.mlp.backends.cpu.network import (
     adam_step,
     apply_change,
+    assume_layout,
     backward,
     backward_lone,
     forward,
@@ -44,7 +45,7 @@ def _pack(space: Workspace, part: int, flat: np.ndarray) -> None:
 @inlined
 def _fetch_ahead(stack: Stack, m: int, order: np.ndarray, start: int) -> None:
     """Prefetch the rows for half a tile from `start`, and the slots that follow a tile later."""
-    n_train, last = stack.n_train[m], max(stack.X.shape[1], LANES) - 1
+    n_train, last = stack.n_train[m], stack.X.shape[1] - 1
     for place in range(start, min(start + TILE // 2, stack.n_rows[m])):
         if place + TILE < n_train:
             prefetch(stack.rows, (m, order[np.uintp(place + TILE)]))
@@ -97,9 +98,9 @@ def _run_epoch(
             continue
         training += loss
         if size == 1:
-            backward_lone(space, target, n_units)
+            backward_lone(space, stack.X, target, n_units)
         else:
-            backward(space, target, size, n_units)
+            backward(space, stack.X, target, size, n_units)
         if gathers and start == batch_end:
             step += 1
             if rule.adam:
@@ -115,6 +116,7 @@ def _run_epoch(
 
 @kernel
 def advance_members(stack: Stack, chunk: EpochChunk, rule: StepRule, space: Workspace) -> None:
+    assume_layout(space)
     n_terms = 1 if rule.cross_entropy else len(space.output)  # In the mean for one row
     for m in chunk.active:
         space.state[:] = 0  # A diverged member may have left NaN in the padding.
@@ -159,6 +161,7 @@ def predict_rows(
 
     `mask` [M, all rows] picks each member's rows; an empty one means all.
     """
+    assume_layout(space)
     stop = start + out.shape[2]
     for m in range(len(weights)):
         _unpack(space, WEIGHTS, weights[m])
@@ -170,11 +173,12 @@ def predict_rows(
                 space.rows[np.uintp(size)] = row
                 size += len(mask) == 0 or mask[m, np.uintp(row)]
                 row += 1
+            if size == 0:
+                break
             forward(space, X, size, n_units, size < 0)  # A literal would compile it again.
             if len(mask) == 0 and size == TILE:
                 for k in range(len(own)):
-                    for i in range(0, TILE, LANES):
-                        add_to_doubles(own, k, row - TILE - start + i, load(space.output, k, i))
+                    add_to_doubles(own, k, row - TILE - start, load_wide(space.output, k, 0))
             else:
                 for k in range(len(own)):
                     for i in range(size):

@@ -11,16 +11,19 @@ import numpy as np
 from csens._runtime.compiling import inlined
 from csens._runtime.vectors import (
     LANES,
+    WIDE,
+    assume,
     exp,
     filled,
-    lane_numbers,
+    filled_wide,
     load,
-    load_or_ones,
+    load_wide,
     log,
     sqrt,
     store,
     sum_lanes,
     where,
+    wide_lane_numbers,
 )
 from csens.learners.mlp.backends.contract import ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON
 from csens.learners.mlp.backends.cpu.tiles import multiply, transpose_block
@@ -29,6 +32,7 @@ from csens.learners.mlp.backends.cpu.workspace import (
     CHANGE,
     MEAN,
     SQUARE,
+    TILE,
     WEIGHTS,
     Layers,
     Workspace,
@@ -55,33 +59,28 @@ def _vectors(size: int) -> int:
 
 
 @inlined
-def _gather(space: Workspace, X: np.ndarray, n_rows: int) -> None:
-    n_inputs = X.shape[1]
-    if n_inputs < LANES:
-        present = lane_numbers() < n_inputs
-        for row in range(n_rows):
-            store(space.x, row, 0, load_or_ones(X, space.rows[np.uintp(row)], 0, present))
-        return
-    for column in range(0, n_inputs, LANES):
-        # The last vector overlaps. Masked, it would still wait for the cache line after the row.
-        left = min(column, n_inputs - LANES)
-        for row in range(n_rows):
-            store(space.x, row, left, load(X, space.rows[np.uintp(row)], left))
+def assume_layout(space: Workspace) -> None:
+    """With these sizes known, most addresses are a register plus a constant."""
+    assume(space.hidden.array.shape[1] == TILE * LANES)
+    assume(space.hidden_delta.array.shape[1] == TILE * LANES)
+    assume(space.hidden_by_unit.shape[1] == TILE)
+    assume(space.output.shape[1] == TILE)
+    assume(len(space.output) > 0)
 
 
 @inlined
-def _lone_logits(space: Workspace, n_inputs: int, n_units: int) -> None:
+def _lone_logits(space: Workspace, x: np.ndarray, n_vectors: int) -> None:
     """With one row, each step waits for the last. So sums run three abreast, untransposed."""
-    x, (w1, w2, _) = space.x[0], space.weights
-    for unit in range(0, n_units, LANES):
-        first, second, third = load(w1, n_inputs, unit), filled(0), filled(0)
-        for i in range(np.uintp(n_inputs)):
-            first, second, third = second, third, first + x[i] * load(w1, i, unit)
-        store(space.hidden, 0, unit, _tanh(first + second + third))
+    hidden, (w1, w2, _) = space.hidden.array, space.weights
+    for v in range(n_vectors):
+        first, second, third = load(w1, len(x), v * LANES), filled(0), filled(0)
+        for i in range(np.uintp(len(x))):
+            first, second, third = second, third, first + x[i] * load(w1, i, v * LANES)
+        store(hidden, v, 0, _tanh(first + second + third))
     for k in range(len(w2)):
         products = filled(0)
-        for unit in range(0, n_units, LANES):
-            products = products + load(w2, k, unit) * load(space.hidden, 0, unit)
+        for v in range(n_vectors):
+            products = products + load(w2, k, v * LANES) * load(hidden, v, 0)
         store(space.output, k, 0, filled(sum_lanes(products)))
 
 
@@ -91,35 +90,32 @@ def forward(space: Workspace, X: np.ndarray, n_rows: int, n_units: int, lone: bo
 
     A `lone` row takes a shorter way, which rounds differently.
     """
-    x, hidden, output = space.x, space.hidden, space.output
+    hidden, output = space.hidden, space.output
     w1, w2, b2 = space.weights
-    n_inputs, n_classes, unit_vectors = X.shape[1], len(b2), _vectors(n_units)
+    n_inputs, n_classes, n_vectors = X.shape[1], len(output), _vectors(n_units)
 
-    _gather(space, X, n_rows)
     if lone:
-        _lone_logits(space, n_inputs, n_units)
+        _lone_logits(space, X[space.rows[0]], n_vectors)
     else:
-        multiply(hidden, x, w1, n_rows, n_inputs + 1, unit_vectors, False)
-        for unit in range(0, n_units, LANES):
-            for row in range(n_rows):
-                store(hidden, row, unit, _tanh(load(hidden, row, unit)))
+        multiply(hidden, (X, space.rows, None), w1, w1[n_inputs], (n_rows, n_inputs, n_vectors))
+        for v in range(n_vectors):
+            for i in range(0, n_rows * LANES, WIDE):
+                store(hidden.array, v, i, _tanh(load_wide(hidden.array, v, i)))
             for row in range(0, n_rows, LANES):
-                transpose_block(space.hidden_by_unit, hidden, row, unit)
-        multiply(output, w2, space.hidden_by_unit, n_classes, n_units, _vectors(n_rows), False)
+                transpose_block(space.hidden_by_unit, hidden, row, v)
+        multiply(output, w2, space.hidden_by_unit, None, (n_classes, n_units, _vectors(n_rows)))
 
-    for row in range(0, n_rows, LANES):
-        largest = filled(-np.inf)
-        for k in range(n_classes):
-            logit = load(output, k, row) + b2[k]
-            largest = where(largest < logit, logit, largest)
-        total = filled(0)
-        for k in range(n_classes):
-            share = exp(load(output, k, row) + b2[k] - largest)
-            store(output, k, row, share)
-            total = total + share
-        scale = 1 / total
-        for k in range(n_classes):
-            store(output, k, row, load(output, k, row) * scale)
+    largest, total = filled_wide(-np.inf), filled_wide(0)
+    for k in range(n_classes):
+        logit = load_wide(output, k, 0) + b2[k]
+        largest = where(largest < logit, logit, largest)
+    for k in range(n_classes):
+        share = exp(load_wide(output, k, 0) + b2[k] - largest)
+        store(output, k, 0, share)
+        total = total + share
+    scale = 1 / total
+    for k in range(n_classes):
+        store(output, k, 0, load_wide(output, k, 0) * scale)
 
 
 @inlined
@@ -128,81 +124,71 @@ def score(space: Workspace, n_rows: int, factor: float) -> float:
 
     space.output becomes `factor` times the gradient of half that sum with respect to the logits.
     """
-    output = space.output
-    squares = filled(0)
-    for row in range(0, n_rows, LANES):
-        labels, row_weights = load(space.targets, 0, row), load(space.targets, 1, row)
-        row_squares, pull = filled(0), filled(0)
-        for k in range(len(output)):
-            proba = load(output, k, row)
-            error = _error(proba, labels, k)
-            row_squares = row_squares + error * error
-            pull = pull + error * proba
-        real = lane_numbers() < n_rows - row
-        squares = squares + where(real, row_squares * row_weights, 0)
-        for k in range(len(output)):
-            proba = load(output, k, row)
-            delta = (_error(proba, labels, k) - pull) * proba * (row_weights * factor)
-            store(output, k, row, where(real, delta, 0))
-    return sum_lanes(squares)
+    output, real = space.output, wide_lane_numbers() < n_rows
+    labels, row_weights = load_wide(space.targets, 0, 0), load_wide(space.targets, 1, 0)
+    squares, pull = filled_wide(0), filled_wide(0)
+    for k in range(len(output)):
+        proba = load_wide(output, k, 0)
+        error = proba - where(labels == k, 1, 0)
+        squares = squares + error * error
+        pull = pull + error * proba
+    for k in range(len(output)):
+        proba = load_wide(output, k, 0)
+        delta = (proba - where(labels == k, 1, 0) - pull) * proba * (row_weights * factor)
+        store(output, k, 0, where(real, delta, 0))
+    return sum_lanes(where(real, squares * row_weights, 0))
 
 
 @inlined
 def score_cross_entropy(space: Workspace, n_rows: int, factor: float) -> float:
     """`score` for the weighted sum of log-losses, and its whole gradient."""
-    output, total = space.output, filled(0)
-    for row in range(0, n_rows, LANES):
-        labels, row_weights = load(space.targets, 0, row), load(space.targets, 1, row)
-        real, own = lane_numbers() < n_rows - row, filled(1)
-        for k in range(len(output)):
-            proba = load(output, k, row)
-            own = where((labels - k) * (labels - k) < 0.5, proba, own)
-            store(output, k, row, where(real, _error(proba, labels, k) * (row_weights * factor), 0))
-        total = total - where(real, log(own) * row_weights, 0)
-    return sum_lanes(total)
+    output, real = space.output, wide_lane_numbers() < n_rows
+    labels, row_weights = load_wide(space.targets, 0, 0), load_wide(space.targets, 1, 0)
+    own = filled_wide(1)
+    for k in range(len(output)):
+        proba = load_wide(output, k, 0)
+        own = where(labels == k, proba, own)
+        delta = (proba - where(labels == k, 1, 0)) * (row_weights * factor)
+        store(output, k, 0, where(real, delta, 0))
+    return -sum_lanes(where(real, log(own) * row_weights, 0))
 
 
 @inlined
-def _error(proba: Any, labels: Any, k: int) -> Any:
-    distance = labels - k
-    return where(distance * distance < 0.5, proba - 1, proba)
-
-
-@inlined
-def backward_lone(space: Workspace, target: Layers, n_units: int) -> None:
+def backward_lone(space: Workspace, X: np.ndarray, target: Layers, n_units: int) -> None:
     """`backward` for one row, whose products are too small to repay setting up tiles."""
-    x, deltas = space.x[0], space.output[:, 0]
-    for unit in range(0, n_units, LANES):
-        activation, delta = load(space.hidden, 0, unit), filled(0)
+    x, deltas = X[space.rows[0]], space.output[:, 0]
+    for v in range(_vectors(n_units)):
+        unit, activation, delta = v * LANES, load(space.hidden.array, v, 0), filled(0)
         for k in range(np.uintp(len(deltas))):
             delta = delta + deltas[k] * load(space.weights.w2, k, unit)
             store(target.w2, k, unit, load(target.w2, k, unit) + deltas[k] * activation)
         delta = delta * (1 - activation * activation)
-        for i in range(np.uintp(len(target.w1))):
+        for i in range(np.uintp(len(x))):
             store(target.w1, i, unit, load(target.w1, i, unit) + x[i] * delta)
+        store(target.w1, len(x), unit, load(target.w1, len(x), unit) + delta)
     for k in range(len(deltas)):
         target.b2[k] += deltas[k]
 
 
 @inlined
-def backward(space: Workspace, target: Layers, n_rows: int, n_units: int) -> None:
+def backward(space: Workspace, X: np.ndarray, target: Layers, n_rows: int, n_units: int) -> None:
     """Add the gradient that `score` began to `target`, which may be the weights themselves."""
-    hidden, delta, output = space.hidden, space.hidden_delta, space.output
-    n_classes, unit_vectors = len(output), _vectors(n_units)
+    hidden, deltas, output, (w1, w2, b2) = space.hidden, space.hidden_delta, space.output, target
+    n_inputs, n_classes, n_vectors = X.shape[1], len(output), _vectors(n_units)
 
-    multiply(delta, output.T, space.weights.w2, n_rows, n_classes, unit_vectors, False)
-    for unit in range(0, n_units, LANES):
-        for row in range(n_rows):
-            activation = load(hidden, row, unit)
-            store(delta, row, unit, load(delta, row, unit) * (1 - activation * activation))
-
-    multiply(target.w1, space.x.T, delta, len(target.w1), n_rows, unit_vectors, True)
-    multiply(target.w2, output, hidden, n_classes, n_rows, unit_vectors, True)
+    multiply(deltas, output.T, space.weights.w2, None, (n_rows, n_classes, n_vectors))
+    multiply(w2, output, hidden, w2, (n_classes, n_rows, n_vectors))
     for k in range(n_classes):
-        total = filled(0)
-        for row in range(0, n_rows, LANES):
-            total = total + load(output, k, row)
-        target.b2[k] += sum_lanes(total)
+        b2[k] += sum_lanes(load_wide(output, k, 0))
+    for v in range(n_vectors):
+        first, second = load(w1, n_inputs, v * LANES), filled(0)
+        for row in range(n_rows):
+            activation = load(hidden.array, v, row * LANES)
+            delta = load(deltas.array, v, row * LANES) * (1 - activation * activation)
+            store(deltas.array, v, row * LANES, delta)
+            first, second = second, first + delta
+        store(w1, n_inputs, v * LANES, first + second)
+    multiply(w1, (X.T, None, space.rows), deltas, w1, (n_inputs, n_rows, n_vectors))
 
 
 @inlined

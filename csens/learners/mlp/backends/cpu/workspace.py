@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csens._runtime.vectors import LANES
+from csens._runtime.vectors import LANES, WIDE
+from csens.learners.mlp.backends.cpu.tiles import Panels
 from csens.learners.mlp.shape import Shape
 
-TILE = 32
+TILE = WIDE
 """Rows that go through the network together."""
 
 WEIGHTS, CHANGE, MEAN, SQUARE, AVERAGE = range(5)
@@ -29,10 +30,9 @@ class Workspace(NamedTuple):
     change: Layers
     rows: np.ndarray  # [TILE], indices into X
     targets: np.ndarray  # [2, TILE]: labels, row weights
-    x: np.ndarray  # [TILE, I + 1 padded], ending in ones for the bias
-    hidden: np.ndarray  # [TILE, H padded]
+    hidden: Panels  # [TILE, H padded]
     hidden_by_unit: np.ndarray  # [H padded, TILE]
-    hidden_delta: np.ndarray  # [TILE, H padded]
+    hidden_delta: Panels  # [TILE, H padded]
     output: np.ndarray  # [K, TILE]: probabilities, then their deltas
 
 
@@ -44,8 +44,6 @@ def make_workspace(shape: Shape) -> Workspace:
         return Layers(matrix[:inputs], matrix[inputs:], flat[matrix.size :][:classes])
 
     state = _aligned_zeros(5, (inputs + classes) * units + _padded(classes))
-    x = _aligned_zeros(TILE, _padded(inputs))
-    x[:] = 1
     w1, w2, b2 = layers(np.arange(state.shape[1], dtype=np.uint32))
     return Workspace(
         state=state,
@@ -55,10 +53,9 @@ def make_workspace(shape: Shape) -> Workspace:
         change=layers(state[CHANGE]),
         rows=np.zeros(TILE, np.uint32),
         targets=_aligned_zeros(2, TILE),
-        x=x,
-        hidden=_aligned_zeros(TILE, units),
+        hidden=Panels(_aligned_zeros(units // LANES, TILE * LANES)),
         hidden_by_unit=_aligned_zeros(units, TILE),
-        hidden_delta=_aligned_zeros(TILE, units),
+        hidden_delta=Panels(_aligned_zeros(units // LANES, TILE * LANES)),
         output=_aligned_zeros(classes, TILE),
     )
 
