@@ -1,5 +1,6 @@
 """Recognising columns that only name their rows. Numbered class by class, they give it away."""
 
+import functools
 import re
 
 import numpy as np
@@ -120,6 +121,7 @@ def is_strictly_sorted(numbers: np.ndarray) -> bool:
     return len(numbers) >= _ROWS_FOR_SORTED and abs(steps.sum()) == len(steps)
 
 
+@functools.lru_cache(4096)
 def _words(name: str) -> str:
     """Spell PatientID and patient_id as "patient id"."""
     return " ".join(re.findall(r"[^\W_]+°?|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -113,7 +113,7 @@ def _read_column(
         raise _NoFeatureError(_IDENTIFIES)
     parsed = None if cells.declared == "date" else numeric.plain_numbers(cells, Column(cells.name))
     # With no number beside them, None and NA are two categories.
-    if parsed is None or (np.isnan(parsed[0]).all() and len(cells.texts.drop_null()) > 1):
+    if parsed is None or (_is_empty(parsed[0]) and len(cells.texts.drop_null()) > 1):
         kind = cells.declared or _kind_of_text(cells, is_kept, notes)
         try:
             parsed = _PARSERS[kind](cells, Column(cells.name, kind), notes)
@@ -122,7 +122,7 @@ def _read_column(
                 raise
             raise _NoFeatureError(f"whose dates are ambiguous. {error}") from None
     codes, column = parsed
-    if not is_kept and np.isnan(codes).all():
+    if not is_kept and _is_empty(codes):
         raise _NoFeatureError("which has no values.")
     if column.unit != "" or not (numeric.is_whole(codes) or identifiers.is_named_id(cells.name)):
         if cells.declared and column.unit == "" and numeric.looks_like_thousands(codes):
@@ -138,6 +138,10 @@ def _read_column(
     if not is_kept and identifiers.is_strictly_sorted(codes):
         notes.append(f"The rows are sorted by {cells.name!r}. If it numbers them, use read.drop.")
     return parsed
+
+
+def _is_empty(codes: np.ndarray) -> bool:
+    return bool(np.isnan(codes[0]) and np.isnan(codes).all())
 
 
 def _kind_of_text(cells: Cells, is_kept: bool, notes: list[str]) -> Kind:

@@ -47,7 +47,7 @@ def read_labels(cells: Cells, is_nominal: bool, notes: list[str]) -> tuple[np.nd
         classes = classes.astype(np.int64)
     notes += [] if is_nominal else _doubts(classes, cells.name)
     labelled = ~np.isnan(codes)
-    return classes[codes[labelled].astype(int)], labelled
+    return classes.take((codes if labelled.all() else codes[labelled]).astype(int)), labelled
 
 
 def check_labels(

@@ -25,6 +25,7 @@ _LARGEST_SCALE = 10
 _LARGEST_LABELLED_SCALE = 30  # Such as chromosomes, or "< 1 year" to "10+ years".
 _TYPO_SHARE = 0.05
 _FEWEST_CODES = 5
+_CELLS_WORTH_A_TRIAL = 2000  # Arrow is slow to fail on many cells.
 
 
 def is_figure(text: str) -> bool:
@@ -119,25 +120,34 @@ def plain_numbers(cells: Cells, column: Column) -> tuple[np.ndarray, Column] | N
     elif isinstance(values.dtype, pd.PeriodDtype) and column.unit is None:
         numbers = np.where(values.isna(), np.nan, values.array.asi8)  # As format 1 counted them.
     elif cells.is_text:
-        texts, marks = without(cells.trimmed(values), MARKERS), _likely_marks(cells, column)
+        marks = _likely_marks(cells, column)
         mark = next(iter(marks), None)
         is_point = marks == {"."} or not (marks or cells.table.separator == ";")
-        if not is_point and pc.any(pc.match_substring(texts, ".")).as_py():
+        # Most columns have no padding and no gaps, and looking for them costs more than parsing.
+        parsed = None if cells.options.missing else _cast(pa.array(values), marks, is_point)
+        if parsed is None or not np.isfinite(parsed).all():
+            parsed = _cast(without(cells.trimmed(values), MARKERS), marks, is_point)
+        if parsed is None or (not marks and looks_like_thousands(parsed)):
             return None
-        texts = pc.replace_substring(texts, ",", ".") if marks == {","} else texts
-        try:
-            texts[:100].cast(pa.float64())  # Arrow is slow to fail on many cells.
-            numbers = np.asarray(texts.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            return None
-        if not marks and looks_like_thousands(numbers):
-            return None
+        numbers = parsed
         mark = "." if is_point and not is_whole(numbers) else mark
     else:
         return None
     if np.isinf(numbers).any():
         return None
     return _unmarked(numbers, cells), replace(column, decimal=mark, unit=unit)
+
+
+def _cast(texts: pa.Array, marks: set[str], is_point: bool) -> np.ndarray | None:
+    if not is_point and pc.any(pc.match_substring(texts, ".")).as_py():
+        return None
+    texts = pc.replace_substring(texts, ",", ".") if marks == {","} else texts
+    try:
+        if len(texts) > _CELLS_WORTH_A_TRIAL:
+            texts[:100].cast(pa.float64())
+        return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _spelt_numbers(cells: Cells, column: Column) -> tuple[np.ndarray, Column]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csens._runtime.threads import map_in_threads, thread_count
+from csens._runtime.threads import blocks, map_in_threads, thread_count
 from csens.data.categories import UNSEEN, match_categories
 from csens.data.columns import Cells, Column
 from csens.data.dates import as_moments, read_dates
@@ -275,7 +275,10 @@ def with_ranges(columns: Sequence[Column], codes: np.ndarray) -> tuple[Column, .
 
 
 def _extremes(columns: Sequence[Column], codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = extremes(codes)
+    n_threads = thread_count(None) if len(codes) > _ROWS_WORTH_THREADS else 1
+    parts = (codes[rows] for rows in blocks(len(codes), -(-len(codes) // n_threads)))
+    ends = np.concatenate(map_in_threads(extremes, parts, n_threads))
+    low, high = np.fmin.reduce(ends), np.fmax.reduce(ends)
     if np.isinf(low).any() or np.isinf(high).any():
         row, i = np.argwhere(np.isinf(codes))[0]
         raise InputError(f"Column {columns[i].name!r} has an infinite value at position {row}.")

@@ -206,15 +206,27 @@ def _split_with_arrow(content: bytes, split: _Split) -> Grid:
         return "skip"
 
     names = list(map(str, range(split.width)))
-    cells = arrow_csv.read_csv(
-        pa.BufferReader(content),
+
+    def parse(handler: Callable[[arrow_csv.InvalidRow], str] | None) -> pa.Table:
         # Arrow numbers the odd lines only when it works on one thread.
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
-        arrow_csv.ParseOptions(
-            delimiter=split.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-    )
+        use_threads = handler is None and len(content) > _BLOCK_BYTES
+        return arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(
+                use_threads=use_threads, block_size=_BLOCK_BYTES, column_names=names
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=split.separator, ignore_empty_lines=False, invalid_row_handler=handler
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+
+    try:
+        cells = parse(None)
+    except pa.ArrowInvalid:
+        cells = parse(set_aside)
     rows = np.arange(1, len(cells) + len(odd_lines) + 1)
     widths = np.full(len(rows), split.width)
     if odd_lines:  # Titles and ragged rows go back in their places, for the layout to judge.

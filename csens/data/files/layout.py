@@ -57,20 +57,25 @@ class Grid:
         """Return a few neighbouring rows as trimmed text."""
         span = self.cells.slice(positions[0], positions[-1] - positions[0] + 1)
         columns = span.take(positions - positions[0]).columns
-        return list(zip(*(_trimmed(column).to_pylist() for column in columns), strict=True))
+        rows = zip(*(column.to_pylist() for column in columns), strict=True)
+        return [tuple((cell or "").strip(PADDING) for cell in row) for row in rows]
 
-    def rows_equal_to(self, texts: Iterable[str], first_column: int = 0) -> np.ndarray:
+    def rows_equal_to(
+        self, texts: Iterable[str], first_column: int = 0, among: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return a mask of the rows that hold these texts, from `first_column` on."""
-        equal = np.ones(len(self.rows), bool)
+        equal = np.ones(len(self.rows), bool) if among is None else among.copy()
         for column, text in zip(self.cells.columns[first_column:], texts, strict=False):
             if not equal.any():
                 break
-            equal[equal] = pc.equal(_trimmed(column.filter(equal)), text).to_numpy()
+            cells = pc.utf8_trim(column if equal.all() else column.filter(equal), PADDING)
+            equal[equal] = pc.equal(cells.fill_null(""), text).to_numpy()
         return equal
 
     def is_filled(self, column: int, rows: np.ndarray) -> bool:
         """Whether a column has anything in the rows of a mask."""
-        return (rows & ~self.rows_equal_to([""], column)).any()
+        parts = rows & (self.rows <= _SAMPLE_ROWS), rows  # The first few nearly always tell.
+        return any((part & ~self.rows_equal_to([""], column, part)).any() for part in parts)
 
 
 def find_table(
@@ -122,10 +127,6 @@ def find_table(
     table = Table(from_arrow(cells), has_header, path.name, rows, grid.separator, originals)
     table.refuse_repeats(table.names)
     return table
-
-
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim(column, PADDING).fill_null("")
 
 
 def _require_rows(path: Path, included: np.ndarray) -> None:
@@ -217,7 +218,7 @@ def _exclude_header(grid: Grid, included: np.ndarray, names: Sequence[str]) -> l
     included[first] = False
     if all(map(is_figure, filter(None, names))):  # A row of data could equal it.
         return [f"Took the numbers in row {grid.rows[first]} as names; read.header decides."]
-    copies = included & grid.rows_equal_to(names)
+    copies = grid.rows_equal_to(names, among=included)
     included &= ~copies
     rows = grid.rows[copies].tolist()
     return [f"Left out copies of the header, at {listed(rows)}."] if rows else []
