@@ -22,6 +22,7 @@ HELD_OUT_SHARE = 0.2
 _PERIODS, _FIRST_HELD_OUT_PERIOD = 5, 2
 # MLPs with equally many rows share the work of shuffling, so grouped lists are cut to such steps.
 _LENGTH_STEPS = 200
+_OFFSET_STEPS = 2**30
 
 
 class Fold(NamedTuple):
@@ -145,9 +146,14 @@ class MemberSplits:
         split = Split(
             np.zeros((size, n_rows), np.int32), ends, valid, np.zeros((size, n_rows), bool)
         )
-        if self.folds or (self.dependence and self.has_out_of_bag):
+        if folds := self.folds or (self.has_out_of_bag and self._forward):
             for i, member in enumerate(range(members.start, members.stop)):
-                self._draw_by_fold(member, i, split)
+                self._draw_from(folds[member % len(folds)], member, i, split)
+        elif self.dependence and self.has_out_of_bag:
+            key = derive(self.key, "split")
+            _hold_out_groups(key, members.start, *self._group_table, self.bootstrap, split)
+            if not self.validates:
+                split.n_rows[:] = split.n_train
         else:
             n_train = n_rows - round(HELD_OUT_SHARE * n_rows) * self.validates
             split.n_train[:], split.n_rows[:] = n_train, n_rows
@@ -160,31 +166,13 @@ class MemberSplits:
             self._thin(members.start + i, i, split)
         return split
 
-    def _draw_by_fold(self, member: int, i: int, split: Split) -> None:
+    def _draw_from(self, fold: Fold, member: int, i: int, split: Split) -> None:
         random = np.random.default_rng(derive(self.key, "split", member))
-        if folds := self.folds or self._forward:
-            train, test, _ = folds[member % len(folds)]
-            n_train = len(train)
-        else:
-            is_held = self._held_groups(random)
-            train, test = np.flatnonzero(~is_held), np.flatnonzero(is_held)
-            n_train = len(train) - len(train) % max(1, len(is_held) // _LENGTH_STEPS) or len(train)
-        split.rows[i, :n_train] = random.choice(train, n_train, replace=self.bootstrap)
-        split.rows[i, n_train:][: len(test)] = test
-        split.n_train[i], split.n_rows[i] = n_train, n_train + len(test) * self.validates
+        train, test, _ = fold
+        split.rows[i, : len(train)] = random.choice(train, len(train), replace=self.bootstrap)
+        split.rows[i, len(train) :][: len(test)] = test
+        split.n_train[i], split.n_rows[i] = len(train), len(train) + len(test) * self.validates
         split.out_of_bag[i, test] = True
-
-    def _held_groups(self, random: np.random.Generator) -> np.ndarray:
-        """A mask of the rows. Every group has the same chance, however large or rare it is."""
-        groups, sizes, strata = self._group_table
-        order = random.permutation(len(sizes))
-        order = order[strata[order].argsort(kind="stable")]
-        totals = np.bincount(strata, sizes)
-        before = (totals.cumsum() - totals)[strata[order]]
-        places = (sizes[order].cumsum() - sizes[order] / 2 - before) / totals[strata[order]]
-        is_held = np.empty(len(sizes), bool)
-        is_held[order] = (places + random.random(len(totals))[strata[order]]) % 1 < HELD_OUT_SHARE
-        return is_held[groups] & ~is_held.all()
 
     def _thin(self, member: int, i: int, split: Split) -> None:
         assert self.chances is not None
@@ -202,8 +190,10 @@ class MemberSplits:
 
     @cached_property
     def _group_table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's group, and each group's share of its stratum and that stratum."""
         groups = _groups(self.dependence, self.strata.shape[1])
-        return groups, np.bincount(groups), _strata(self.strata[0], groups).astype(np.int16)
+        sizes, strata = np.bincount(groups), _strata(self.strata[0], groups).astype(np.intp)
+        return groups, sizes / np.bincount(strata, sizes)[strata], strata
 
 
 def _groups(dependence: Dependence, n_rows: int) -> np.ndarray:
@@ -283,6 +273,55 @@ def _hold_out(
             quota[labels[row]] -= held
             next_validation += held
             next_train += not held
+
+
+@kernel
+def _hold_out_groups(
+    key: int,
+    first_member: int,
+    groups: np.ndarray,
+    shares: np.ndarray,
+    strata: np.ndarray,
+    bootstrap: bool,
+    split: Split,
+) -> None:
+    """Every group has the same chance, however large or rare it is.
+
+    A stratum's groups are laid round a circle in random order, and a fifth of it is held out.
+    """
+    n_groups, n_rows = len(shares), len(groups)
+    order, train = np.empty(n_groups, np.int32), np.empty(n_rows, np.int32)
+    places, is_held = np.empty(strata.max() + 1), np.empty(n_groups, np.bool_)
+    for m in range(len(split.rows)):
+        state = draw_front(stream(key, first_member + m), order, n_groups, n_groups)
+        for stratum in range(len(places)):
+            state, offset = below(state, _OFFSET_STEPS)
+            places[stratum] = offset / _OFFSET_STEPS
+        n_held = 0
+        for group in order:
+            middle = places[strata[group]] + shares[group] / 2
+            is_held[group] = middle - int(middle) < HELD_OUT_SHARE
+            places[strata[group]] += shares[group]
+            n_held += is_held[group]
+
+        n_kept = 0
+        for row in range(n_rows):
+            held = is_held[groups[row]] and n_held < n_groups
+            split.out_of_bag[m, row], train[n_kept] = held, row
+            n_kept += not held
+        n_train = n_kept - n_kept % max(1, n_rows // _LENGTH_STEPS) or n_kept
+        for slot in range(n_train):
+            left = n_kept if bootstrap else n_kept - slot
+            state, drawn = below(state, left)
+            split.rows[m, slot] = train[drawn]
+            if not bootstrap:
+                train[drawn] = train[left - 1]
+        end = n_train
+        for row in range(n_rows):
+            if split.out_of_bag[m, row]:
+                split.rows[m, end] = row
+                end += 1
+        split.n_train[m], split.n_rows[m] = n_train, end
 
 
 @kernel
