@@ -7,7 +7,7 @@ import torch
 
 TESTS = ["tests/gpu/test_agreement.py", "tests/gpu/test_on_gpu.py"]
 SUITES = ["mlp", "predict", "knn"]
-BENCHMARK = ["scripts.benchmark", "--device=cuda", "--suites", *SUITES, "--members", "200", "5000"]
+BENCHMARK = ["scripts.benchmark", "--device=cuda", "--suites", *SUITES]
 
 
 def main() -> None:

@@ -16,7 +16,8 @@ import pandas as pd
 from csens.report.figures import saved_figure
 from csens.report.sweep_figures import band
 from csens.study.comparison import MeanEstimate, estimate_mean
-from scripts.thesis.tables import in_points, markdown
+from scripts.markdown import markdown
+from scripts.thesis.tables import in_points
 
 DOCS = Path(__file__).parents[1] / "docs"
 MEMBERS = {
@@ -42,6 +43,7 @@ SWEEPS = {
 }
 SIZES = (10, 25, 50, 100, 250, 1000)
 BAGGING = "bagging"
+_LEVELS = ["sweep", "label_noise", "members", "dataset"]
 
 
 def main() -> None:
@@ -54,9 +56,13 @@ def main() -> None:
     if options.sets:
         run_sweeps(options.sets, options.output)
         gather(options.output).to_csv(options.errors, float_format="%.5g")
-    errors = pd.read_csv(options.errors, index_col=["sweep", "label_noise", "members", "dataset"])
+    errors = read_errors(options.errors)
     draw(options.figure, errors)
-    print("\n\n".join(tables(errors)))
+    print(*tables(errors).values(), sep="\n\n")
+
+
+def read_errors(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, index_col=_LEVELS)
 
 
 def run_sweeps(sets: Path, folder: Path) -> None:
@@ -89,11 +95,10 @@ def gather(folder: Path) -> pd.DataFrame:
                 }
                 for size in (SIZES if name.endswith("size") else curve.index[-1:])
             ]
-    levels = ["sweep", "label_noise", "members", "dataset"]
-    return pd.DataFrame(rows).pivot(index=levels, columns="setting", values="error")
+    return pd.DataFrame(rows).pivot(index=_LEVELS, columns="setting", values="error")
 
 
-def tables(errors: pd.DataFrame) -> Iterator[str]:
+def tables(errors: pd.DataFrame) -> dict[str, str]:
     rows = {}
     for member, by_noise in _by_noise(errors):
         for noise, own in by_noise.items():
@@ -106,21 +111,24 @@ def tables(errors: pd.DataFrame) -> Iterator[str]:
                     for setting in own.columns.drop("0")
                 },
             }
-    yield markdown("Members, wrong labels", pd.DataFrame(rows).T.to_dict())
+    by_labels = markdown("Members, wrong labels", pd.DataFrame(rows).T)
 
     means = errors.groupby(["sweep", "members"]).mean()
-    yield markdown(
+    by_size = markdown(
         "Members",
-        {
-            f"{size:,}": {
-                f"{member}, p̂ {p_hat}": f"{100 * error:.1f}"
-                for name, (member, _) in SWEEPS.items()
-                if name.endswith("size")
-                for p_hat, error in means.loc[name].loc[size].dropna().items()
+        pd.DataFrame(
+            {
+                f"{size:,}": {
+                    f"{member}, p̂ {p_hat}": f"{100 * error:.1f}"
+                    for name, (member, _) in SWEEPS.items()
+                    if name.endswith("size")
+                    for p_hat, error in means.loc[name].loc[size].dropna().items()
+                }
+                for size in SIZES
             }
-            for size in SIZES
-        },
+        ),
     )
+    return {"noise": by_labels, "size": by_size}
 
 
 def draw(path: Path, errors: pd.DataFrame) -> None:

@@ -8,11 +8,12 @@ import pytest
 from csens.data import bundled
 from csens.data.files import read_dataset
 from csens.data.problem import Problem
-from scripts import switching
+from scripts import results, switching
 from scripts.accuracy import __main__ as accuracy
 from scripts.accuracy import large
 from scripts.accuracy.trial import noisy_folds
 from scripts.benchmark import mlp, torch_peers
+from scripts.benchmark.stopwatch import Race, run_races
 from scripts.benchmark.work import Work, load
 from scripts.thesis import __main__ as thesis
 from scripts.thesis import runs, tables
@@ -38,7 +39,7 @@ def test_the_accuracy_benchmark_adds_to_its_results(tmp_path, monkeypatch, capsy
         accuracy.main()
     printed = capsys.readouterr().out
     assert printed.count("wrong  svc") == printed.count("wrong  auto") == 2
-    assert "| tuning | rows | auto | svc | auto 20% | svc 20% |" in printed
+    assert "| Set | rows | auto | svc | auto, 20% wrong | svc, 20% wrong |" in printed
 
 
 def test_the_benchmark_on_large_tables_reports_ratios_to_its_reference(
@@ -91,11 +92,19 @@ def test_the_thesis_experiments_run(tmp_path, monkeypatch, experiment, made, row
     assert all((tmp_path / name).exists() for name in made)
 
 
-def test_the_switching_page_shows_the_stored_errors(tmp_path, monkeypatch, capsys):
+def test_the_result_pages_show_the_stored_measurements():
+    for page, text in results.pages().items():
+        assert page.read_text("utf-8") == text, "Run python -m scripts.results."
+
+
+def test_the_switching_figure_is_drawn_from_the_stored_errors(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["switching", "--figure", str(tmp_path / "figure.png")])
     switching.main()
-    page = (switching.DOCS / "results/switching.md").read_text("utf-8")
-    by_noise, by_size = capsys.readouterr().out.strip().split("\n\n")
-    assert by_noise in page
-    assert by_size in page
-    assert (tmp_path / "figure.png").exists()
+    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_race_stops_if_a_peer_did_other_work(monkeypatch):
+    monkeypatch.setattr("scripts.benchmark.stopwatch._ENOUGH_SECONDS", 0)
+    peers = {"close": lambda: 1.04, "far": lambda: 1.06}
+    with pytest.raises(RuntimeError, match="far gives"):
+        list(run_races([Race("case", lambda: 1.0, peers, 0.05)], 1))

@@ -20,10 +20,12 @@ def main() -> None:
     parser.add_argument("--contenders", nargs="*", choices=CONTENDERS, default=USUAL)
     parser.add_argument("--noises", nargs="+", type=float, choices=NOISES, default=NOISES)
     parser.add_argument("--most-rows", type=int, default=2**63, help="skip larger sets")
+    parser.add_argument("--group", choices=["aside", "tuning"], default="tuning")
     options = parser.parse_args()
 
     datasets = sorted(read_corpus(options.folder), key=lambda dataset: len(dataset.labels))
     aside = set_aside({dataset.name: len(dataset.labels) for dataset in datasets})
+    datasets = [own for own in datasets if (own.name in aside) == (options.group == "aside")]
     trials = pd.read_csv(options.results).to_dict("records") if options.results.exists() else []
     done = {(trial["set"], trial["noise"], trial["contender"]) for trial in trials}
     for dataset, noise, name in itertools.product(datasets, options.noises, options.contenders):
@@ -31,11 +33,10 @@ def main() -> None:
             continue
         trial = run_trial(dataset, name, noise)
         print(f"{dataset.name:20}{noise:4.0%} wrong  {name:10}{trial.error:6.1f}%", flush=True)
-        group = "set aside" if dataset.name in aside else "tuning"
-        facts = {"set": dataset.name, "rows": len(dataset.labels), "group": group}
+        facts = {"set": dataset.name, "rows": len(dataset.labels)}
         trials.append({**facts, "noise": noise, "contender": name, **trial._asdict()})
         write_table(pd.DataFrame(trials).round(4), options.results)
-    print(*tables(pd.read_csv(options.results)), sep="\n\n")
+    print(*tables(pd.read_csv(options.results)).values(), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import argparse
 import itertools
 import time
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ from sklearn.model_selection import StratifiedKFold
 
 from csens.data.files import write_table
 from scripts.accuracy.contenders import CONTENDERS
-from scripts.accuracy.report import markdown, marked
 from scripts.accuracy.trial import set_aside
+from scripts.markdown import markdown, marked
 
 REFERENCE = "catboost"
 PUBLISHED = "TABARENA.csv"
@@ -43,14 +42,15 @@ def run_trial(table: pd.DataFrame, contender: str, most_rows: int) -> dict[str, 
     return {"rows": len(train), "contender": contender, "error": error, **seconds}
 
 
-def reports(trials: pd.DataFrame, published: Path) -> Iterator[str]:
+def reports(trials: pd.DataFrame, published: Path) -> dict[str, str]:
     wide = trials.pivot(index=["group", "rows", "table"], columns="contender").sort_index()
     sizes = wide.index.to_frame()["rows"]
     cut = wide[sizes == sizes.groupby("table").transform("min")]
     whole = wide[sizes == sizes.groupby("table").transform("max")]
-    for title, own in {f"At most {_CUT:,} rows": cut, "All rows": whole}.items():
+    tables = {}
+    for key, title, own in ("cut", f"At most {_CUT:,} rows", cut), ("whole", "All rows", whole):
         groups = {"all": own} | dict(list(own.groupby("group")))
-        yield markdown(title, pd.DataFrame({
+        tables[key] = markdown(title, pd.DataFrame({
             f"{contender}, {name}": _summary(part, contender)
             for contender in own["error"].columns.drop(REFERENCE, errors="ignore")
             for name, part in groups.items()
@@ -58,11 +58,11 @@ def reports(trials: pd.DataFrame, published: Path) -> Iterator[str]:
     errors = wide["error"].apply(marked, axis=1, digits=4)
     seconds = wide["seconds"].map("{:.1f}".format, na_action="ignore").fillna("").add_suffix(", s")
     table = pd.concat([errors, seconds], axis=1).reset_index(["group", "rows"])
-    yield markdown("Table", table)
+    tables["tables"] = markdown("Table", table)
     if published.exists():
-        yield markdown(
-            "Error over default CatBoost's", _beside_published(whole["error"], published)
-        )
+        ratios = _beside_published(whole["error"], published)
+        tables["published"] = markdown("Error over default CatBoost's", ratios)
+    return tables
 
 
 def _summary(wide: pd.DataFrame, contender: str) -> dict[str, str]:
@@ -121,7 +121,7 @@ def main() -> None:
         print(f"{name:36}{contender:14}{trial['error']:.4f}{trial['seconds']:8.1f} s", flush=True)
         trials.append({"table": name, "group": group, **trial})
         write_table(pd.DataFrame(trials).round(6), options.results)
-    print(*reports(pd.read_csv(options.results), options.folder / PUBLISHED), sep="\n\n")
+    print(*reports(pd.read_csv(options.results), options.folder / PUBLISHED).values(), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -53,10 +53,7 @@ def reading_races() -> Iterator[Race]:
 
 def storage_races() -> Iterator[Race]:
     models = {
-        "200 MLPs": csens.ClassSwitchingClassifier(device="cpu"),
-        "5,000 MLPs": csens.ClassSwitchingClassifier(
-            csens.MLP(epochs=10), n_estimators=5000, device="cpu"
-        ),
+        "200 MLPs": csens.ClassSwitchingClassifier(csens.MLP(epochs=30), device="cpu"),
         "200 k-NN members": csens.ClassSwitchingClassifier(csens.KNN(), device="cpu"),
         "`AutoClassifier`": csens.AutoClassifier(),
     }
@@ -70,7 +67,7 @@ def storage_races() -> Iterator[Race]:
                 {"pickle": partial(_pickle, model, theirs)},
             )
             yield Race(
-                "load",
+                f"{name}: load",
                 partial(csens.load, ours),
                 {"pickle": lambda: pickle.loads(theirs.read_bytes())},
             )

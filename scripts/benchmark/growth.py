@@ -1,46 +1,30 @@
-"""How time and memory grow with the rows. Each size has a process to itself."""
+"""How time grows with the rows."""
 
-import multiprocessing
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 import csens
-from scripts.benchmark.stopwatch import duration, measure, print_header, print_row
+from scripts.benchmark.stopwatch import Race
 from scripts.benchmark.work import synthetic
 
-_ROWS = {
-    "200 MLPs": (10_000, 100_000, 1_000_000),
-    "200 k-NN members": (10_000, 20_000, 40_000),
-    "rough-set measures": (10_000, 20_000, 40_000),
-}
+
+def _fit_and_predict(base: Any, size: int, X: np.ndarray, y: np.ndarray) -> None:
+    csens.ClassSwitchingClassifier(base, n_estimators=size, device="cpu").fit(X, y).predict(X)
 
 
-def report() -> None:
-    print_header("50 features, 5 classes", "Rows", "Fit", "Predict", "Peak memory")
-    fresh = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
-        for name, sizes in _ROWS.items():
-            for rows in sizes:
-                print_row(name, f"{rows:,}", *pool.submit(_measure, name, rows).result())
-
-
-def _measure(name: str, rows: int) -> tuple[str, str, str]:
-    X, y = synthetic(rows, 50, 5)
-    base = csens.MLP(epochs=5) if "MLP" in name else csens.KNN()
-    model = csens.ClassSwitchingClassifier(base, device="cpu")
-
-    def seconds(run: Callable[..., Any], *arrays: Any) -> str:
-        return duration(measure(lambda: run(*arrays), 3).seconds)
-
-    if "rough" in name:
-        fit, predict = seconds(csens.rough_set_measures, X, y), ""
-    else:
-        fit, predict = seconds(model.fit, X, y), seconds(model.predict, X)
-    return fit, predict, f"{_peak_kibibytes() / 2**20:.2f} GiB"
-
-
-def _peak_kibibytes() -> int:
-    """Linux only. `getrusage` would report the parent's peak."""
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+def races() -> Iterator[Race]:
+    calls: dict[str, tuple[int, Callable[..., Any]]] = {
+        "200 MLPs, 5 epochs": (10_000, partial(_fit_and_predict, csens.MLP(epochs=5), 200)),
+        "20 random trees": (10_000, partial(_fit_and_predict, csens.RandomTree(), 20)),
+        "2 × 50 boosted trees": (10_000, partial(_fit_and_predict, csens.BoostedTrees(50), 2)),
+        "`C45Classifier`": (5000, csens.C45Classifier().fit),
+        "`AutoClassifier`": (5000, csens.AutoClassifier().fit),
+        "200 k-NN members": (3000, partial(_fit_and_predict, csens.KNN(), 200)),
+        "Rough-set measures": (2000, csens.rough_set_measures),
+    }
+    for name, (rows, call) in calls.items():
+        small, large = (partial(call, *synthetic(size, 50, 5)) for size in (rows, 10 * rows))
+        yield Race(f"{name}, {rows:,} rows", small, {f"{10 * rows:,} rows": large})

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from csens import AutoClassifier
 from scripts.accuracy.contenders import CONTENDERS
-from scripts.accuracy.report import markdown
+from scripts.markdown import markdown
 
 SHAPES = {
     "30,000 × 10, six with 3,000 categories": (30_000, 4, [3000] * 6),

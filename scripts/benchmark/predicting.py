@@ -16,11 +16,10 @@ _TRAINING_ROWS = 2000
 # Rows, features, classes, hidden units.
 _BULK = [
     (1000, 20, 4, 15),
-    (1_000_000, 50, 5, 15),
+    (200_000, 50, 5, 15),
     (100_000, 2, 2, 3),
     (20_000, 20, 100, 15),
-    (20_000, 200, 4, 64),
-    (5000, 1000, 4, 256),
+    (2000, 1000, 4, 256),
 ]
 
 
@@ -31,16 +30,15 @@ def races(device: str) -> Iterator[Race]:
         model.fit(X[:_TRAINING_ROWS], y[:_TRAINING_ROWS])
         inputs = torch.tensor(X, dtype=torch.float32, device=device)
         peers = {"batched torch": partial(_batched_forward, model.network_, inputs)}
-        name = f"{rows:,} × {features:,}, {classes} classes, H {hidden}"
+        name = f"{rows:,} × {features:,}, {classes} classes, {hidden} units"
         yield Race(name, partial(model.predict_proba, X), peers)
 
     X, y = synthetic(_TRAINING_ROWS, 20, 4)
     for kind, table in ("an array", X), ("a DataFrame", as_frame(X)):
         model = ClassSwitchingClassifier(MLP(epochs=1), device=device).fit(table, y)
         forest = RandomForestClassifier(random_state=0).fit(table, y)
-        for method in "predict", "predict_proba":
-            ours, theirs = (partial(getattr(own, method), table[:1]) for own in (model, forest))
-            yield Race(f"`{method}`, one row of {kind}", ours, {"100 trees": theirs})
+        ours, theirs = (partial(own.predict_proba, table[:1]) for own in (model, forest))
+        yield Race(f"One row of {kind}", ours, {"100 trees": theirs})
 
 
 def _batched_forward(network: StackedMLP, X: torch.Tensor) -> np.ndarray:

@@ -5,6 +5,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from csens import MLP, AutoClassifier, BoostedTrees, ClassSwitchingClassifier, RandomTree
-from csens._runtime.threads import blocks, thread_count
-from scripts.benchmark.stopwatch import duration, measure, print_header, print_row
+from csens._runtime.threads import thread_count
+from scripts.benchmark.stopwatch import Race
 from scripts.benchmark.work import labelled_frame
+from scripts.markdown import markdown
 
-_TRAINING_ROWS, _BATCH_ROWS = 5000, 10_000
+_TRAINING_ROWS = 5000
 
 
 def session_of(path: Any) -> Any:
@@ -52,7 +54,7 @@ def report_agreement(folder: Path, scratch: Path) -> None:
         "random trees": ClassSwitchingClassifier(RandomTree(), n_estimators=20),
         "boosted trees": ClassSwitchingClassifier(BoostedTrees(100), n_estimators=4),
     }
-    print_header("Largest difference", *models)
+    rows = {}
     for path in sorted(folder.glob("*.parquet")):
         table = pd.read_parquet(path).sample(frac=1, random_state=0)[: 2 * _TRAINING_ROWS]
         y, half = table.pop("class"), len(table) // 2
@@ -64,7 +66,8 @@ def report_agreement(folder: Path, scratch: Path) -> None:
         for model in models.values():
             model.fit(table[:half], y[:half]).to_onnx(scratch)
             gaps.append(np.abs(run_onnx(scratch, new)[1] - model.predict_proba(new)).max())
-        print_row(path.stem, *(f"{gap:.0e}" for gap in gaps))
+        rows[path.stem] = dict(zip(models, map("{:.0e}".format, gaps), strict=True))
+    print(markdown("Largest difference", pd.DataFrame(rows).T))
 
 
 def _servers(
@@ -101,26 +104,27 @@ def _servers(
     yield "LightGBM, ONNX", as_matrix(second), lambda feed: second.run(None, feed)
 
 
-def report_speed(scratch: Path) -> None:
-    table = labelled_frame(1_000_000, 20, 2)
+def races() -> Iterator[Race]:
+    table = labelled_frame(20_000, 20, 2)
     X, y = table.iloc[:, :-1], pd.Series(pd.factorize(table.iloc[:, -1])[0])
-    print_header("Fitted on 20,000 × 20", "One row", "A million, in batches of 10,000")
-    for name, prepare, predict in _servers(X[:20_000], y[:20_000], scratch):
-        one, batches = [prepare(X[:1])], [prepare(X[rows]) for rows in blocks(len(X), _BATCH_ROWS)]
-        times = (
-            measure(lambda: [len(predict(batch)) for batch in own], repeats).seconds  # noqa: B023
-            for own, repeats in ((one, 3), (batches, 0))
-        )
-        print_row(name, *map(duration, times))
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        servers = list(_servers(X, y, Path(folder, "model.onnx")))
+        for case, rows in ("One row", X[:1]), ("10,000 rows", X[:10_000]):
+            for way in "", ", ONNX":
+                calls = {
+                    name.removesuffix(way): partial(predict, prepare(rows))
+                    for name, prepare, predict in servers
+                    if name.endswith("ONNX") == bool(way)
+                }
+                yield Race(case + way, calls.pop("csens"), calls)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m scripts.benchmark.serving", None, __doc__)
-    parser.add_argument("folder", type=Path, nargs="?", help="without it, the speed is measured")
+    parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     with tempfile.TemporaryDirectory() as own, warnings.catch_warnings(action="ignore"):
-        scratch = Path(own, "model.onnx")
-        report_agreement(folder, scratch) if folder else report_speed(scratch)
+        report_agreement(folder, Path(own, "model.onnx"))
 
 
 if __name__ == "__main__":

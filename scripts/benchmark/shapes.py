@@ -10,30 +10,19 @@ _USUAL = {"rows": 2000, "features": 20, "classes": 4, "hidden": 15, "batch": 32,
 _CHANGES = [
     {},
     {"rows": 100},
-    {"rows": 100_000},
-    {"rows": 1_000_000, "members": 20},
+    {"rows": 100_000, "members": 50},
     {"features": 2},
-    {"features": 200},
-    {"features": 1000},
-    {"classes": 2},
+    {"features": 256},
     {"classes": 100},
     {"hidden": 3},
-    {"hidden": 64},
     {"hidden": 256},
     {"batch": 1},
-    {"batch": 8},
     {"batch": 512},
     {"members": 1},
-    {"members": 10},
-    {"members": 5000},
-    {"features": 200, "hidden": 64},
-    {"features": 200, "hidden": 64, "epochs": 20},
-    {"features": 200, "hidden": 64, "batch": 512},
-    {"features": 200, "hidden": 64, "classes": 100},
-    {"features": 1000, "hidden": 256, "members": 50},
+    {"features": 1000, "hidden": 256, "members": 20},
 ]
 # Epochs are set so that each case is about this much work, in weights × rows, up to the default.
-_WORK = 2 * 10**10
+_WORK = 10**10
 _ROW_OVERHEAD = 500
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 300
 
@@ -43,10 +32,7 @@ def races(device: str) -> Iterator[Race]:
         rows, features, classes, hidden, batch, members = map((_USUAL | change).__getitem__, _USUAL)
         per_row = (features + classes) * hidden * (1 + 16 / batch) + _ROW_OVERHEAD
         epochs = min(_MOST_EPOCHS, max(_FEWEST_EPOCHS, round(_WORK / (members * rows * per_row))))
-        epochs = change.get("epochs", epochs)
         work = Work(*synthetic(rows, features, classes), hidden, epochs, members, device, batch)
-        name = ", ".join(f"{size} {value:,}" for size, value in change.items() if size in _USUAL)
+        name = ", ".join(f"{size} {value:,}" for size, value in change.items())
         peers = {name: peer(work) for name, peer in peers_for(device).items()}
-        if features > 200 or hidden > 64:
-            peers["`torch` backend"] = csens_fit(work, "torch")
         yield Race(f"{name or 'usual'}; {epochs} epochs", csens_fit(work), peers)

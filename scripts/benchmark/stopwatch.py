@@ -1,30 +1,34 @@
-"""Timing calls, and printing the times as Markdown."""
+"""Timing calls side by side."""
 
 import statistics
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+OURS = "csens"
+
 _ENOUGH_SECONDS = 0.5
-_TOO_SLOW_TO_REPEAT = 5
-
-
-class Timing(NamedTuple):
-    seconds: float
-    warm_up: float  # What the first call took beyond that: compiling, mostly.
-    result: Any
+_TOO_SLOW_TO_REPEAT = 3
 
 
 class Race(NamedTuple):
     case: str
     ours: Callable[[], Any]
     peers: Mapping[str, Callable[[], Any]]
+    tolerance: float | None = None
+    """If given, the calls return numbers that must agree this closely."""
 
 
-def measure(run: Callable[[], Any], repeats: int) -> Timing:
-    """The median of the calls after a first: `repeats` of them, more if quick and fewer if slow.
+class Timing(NamedTuple):
+    case: str
+    contender: str
+    seconds: float
 
-    With 0 repeats, the first call itself.
+
+def measure(run: Callable[[], Any], repeats: int) -> tuple[float, Any]:
+    """The median time of the calls after a first, and the result.
+
+    There are `repeats` of them, or more if they are quick and fewer if they are slow.
     """
 
     def timed() -> tuple[float, Any]:
@@ -32,35 +36,21 @@ def measure(run: Callable[[], Any], repeats: int) -> Timing:
         result = run()
         return time.perf_counter() - start, result
 
-    first, result = timed()
+    _, result = timed()
     times: list[float] = []
-    while repeats and (len(times) < repeats or sum(times) < _ENOUGH_SECONDS):
+    while len(times) < repeats or sum(times) < _ENOUGH_SECONDS:
         times.append(timed()[0])
         if times[-1] > _TOO_SLOW_TO_REPEAT:
             break
-    seconds = statistics.median(times or [first])
-    return Timing(seconds, max(0, first - seconds), result)
+    return statistics.median(times), result
 
 
-def run_races(title: str, races: Iterable[Race], repeats: int) -> None:
-    print_header(title, "csens", "Peers", "Lead over the fastest")
-    for case, ours, peers in races:
-        own = measure(ours, repeats).seconds
-        others = {name: measure(peer, repeats).seconds for name, peer in peers.items()}
-        listed = ", ".join(f"{name} {duration(seconds)}" for name, seconds in others.items())
-        lead = f"{min(others.values()) / own:.1f}×" if others else ""
-        print_row(case, duration(own), listed, lead)
-
-
-def duration(seconds: float) -> str:
-    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
-
-
-def print_header(*names: str) -> None:
-    print()
-    print_row(*names)
-    print("|---|" + "--:|" * (len(names) - 1))
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+def run_races(races: Iterable[Race], repeats: int) -> Iterator[Timing]:
+    for case, ours, peers, tolerance in races:
+        seconds, expected = measure(ours, repeats)
+        yield Timing(case, OURS, seconds)
+        for name, peer in peers.items():
+            seconds, result = measure(peer, repeats)
+            if tolerance and abs(result / expected - 1) > tolerance:
+                raise RuntimeError(f"{case}: {name} gives {result}, and csens {expected}.")
+            yield Timing(case, name, seconds)

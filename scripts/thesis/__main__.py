@@ -9,6 +9,7 @@ import pandas as pd
 from csens import KNN, MLP
 from csens._runtime.devices import Runtime
 from csens.data import bundled
+from scripts.markdown import markdown
 from scripts.thesis import figures, runs, tables
 
 
@@ -52,13 +53,17 @@ def _reproduction(results: dict[str, pd.DataFrame], folder: Path, members: int) 
             for base in (MLP(), KNN())
         }
     errors = {name: tables.study_errors(result) for name, result in results.items()}
-    return [tables.markdown("Error, hard / soft", errors), tables.markdown("Claim", claims)]
+    return [
+        markdown("Error, hard / soft", pd.DataFrame(errors)),
+        markdown("Claim", pd.DataFrame(claims)),
+    ]
 
 
 def _comparison(results: dict[str, pd.DataFrame], folder: Path, members: int) -> list[str]:
     return [
-        tables.markdown(
-            title, {name: tables.comparison(r, stopping) for name, r in results.items()}
+        markdown(
+            title,
+            pd.DataFrame({name: tables.comparison(r, stopping) for name, r in results.items()}),
         )
         for title, stopping in [("Defaults", True), ("`early_stopping=False`", False)]
     ]

@@ -1,6 +1,6 @@
 """Markdown tables of the experiments. Errors and their differences are in percentage points."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -19,13 +19,6 @@ def interval(differences: Iterable[float]) -> str:
 def in_points(estimate: MeanEstimate) -> str:
     text = f"{100 * estimate.mean:+z.1f} ± {100 * estimate.margin:.1f}".replace("-", "−")
     return f"**{text}**" if abs(estimate.mean) > estimate.margin else text
-
-
-def markdown(corner: str, columns: Mapping[str, Mapping[str, str]]) -> str:
-    """From each data set's cells by row title."""
-    table = pd.DataFrame(columns)
-    lines = [[corner, *table.columns], ["---", *["--:"] * len(columns)], *table.itertuples()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def study_errors(runs: pd.DataFrame) -> dict[str, str]:
