@@ -63,8 +63,9 @@ def _answers(classifier: EnsembleClassifier, cases: Cases, explains: bool) -> pd
     if not explains:
         return answers
     with progress_report("Explaining") as report:
-        found = classifier._explain(cases, replace(classifier._runtime(), report=report))
-    return answers.join(_reasons(found.values[np.arange(len(labels)), :, labels], cases))
+        runtime = replace(classifier._runtime(), report=report)
+        effects = classifier._shapley_values(cases.codes, runtime)
+    return answers.join(_reasons(effects[np.arange(len(labels)), :, labels], cases))
 
 
 class _Notes:

@@ -1,19 +1,17 @@
-"""Each row's leading reasons, as Shapley values from the shap library.
+"""Each row's leading reasons, as Shapley values.
 
 S. Lundberg and S.-I. Lee, "A unified approach to interpreting model predictions", NeurIPS, 2017.
 """
 
-import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from csens.data.schema import CodedTable
-from csens.errors import InputError
+from csens._runtime.threads import blocks
 
 _BACKGROUND_ROWS, _SAMPLE_ROWS = 16, 512
 _ORDERS = 2  # Of the columns, each taken forwards and backwards
+_BLOCK_CELLS = 2**22
 
 
 def background(codes: np.ndarray) -> np.ndarray:
@@ -25,47 +23,32 @@ def background(codes: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permuted(ordered[places.astype(int)], axis=0).astype(float)
 
 
-def explain(
+def shapley_values(
     predict_proba: Callable[[np.ndarray], np.ndarray],
     usual: np.ndarray,
-    table: CodedTable,
-    classes: np.ndarray,
+    codes: np.ndarray,
     report: Callable[[float], None],
-) -> Any:
-    """A `shap.Explanation` of what each column adds to each probability, against `usual` rows."""
-    try:
-        import shap
-    except ImportError:
-        raise InputError("Explanations need shap; install csens with its explain extra.") from None
+) -> np.ndarray:
+    """What each column adds to each probability, [rows, columns, classes], against `usual` rows.
 
-    class Masker(shap.maskers.Independent):
-        def invariants(self, row: np.ndarray) -> np.ndarray:
-            """shap's own takes close values for equal, such as two times in one afternoon."""
-            return row == self.data
+    The row's cells replace those of the usual rows one column at a time. A column's value is the
+    change that it makes, averaged over a few orders of the columns, which all rows share.
+    shap's explainer does the same, but compiles for seconds in every process.
+    """
+    n_columns, random = codes.shape[1], np.random.default_rng(0)
+    ranks = np.array([random.permutation(n_columns) for _ in range(_ORDERS)])
+    ranks = np.vstack([ranks, n_columns - 1 - ranks])
+    orders, steps = np.divmod(np.arange(len(ranks) * (n_columns + 1)), n_columns + 1)
 
-    codes = table.codes
-    values, size = np.empty((*codes.shape, len(classes))), 2 * codes.shape[1] + 1
-    with _own_global_random_state() as restart:
-        explainer = shap.PermutationExplainer(predict_proba, Masker(usual))
-        for i, row in enumerate(codes.astype(float)):
-            restart()  # A row's reasons must not depend on the rows before it.
-            found = explainer(row[None], max_evals=_ORDERS * size, batch_size=size, silent=True)
-            values[i] = found.values[0]
-            report((i + 1) / len(codes))
-    return shap.Explanation(
-        values,
-        np.tile(predict_proba(usual).mean(axis=0), (len(codes), 1)),
-        table.features.to_numpy(),
-        feature_names=table.schema.names,
-        output_names=list(map(str, classes)),
-    )
+    def mean_proba(row: np.ndarray, block: slice) -> np.ndarray:
+        is_replaced = ranks[orders[block]] < steps[block, None]
+        proba = predict_proba(np.where(is_replaced[:, None], row, usual).reshape(-1, n_columns))
+        return proba.reshape(len(is_replaced), len(usual), -1).mean(axis=1)
 
-
-@contextlib.contextmanager
-def _own_global_random_state() -> Iterator[Callable[[], None]]:
-    """shap draws from NumPy's global generator, which belongs to the user."""
-    state = np.random.get_state()  # noqa: NPY002
-    try:
-        yield lambda: np.random.seed(0)  # noqa: NPY002
-    finally:
-        np.random.set_state(state)  # noqa: NPY002
+    values = []
+    for i, row in enumerate(codes):
+        parts = [mean_proba(row, own) for own in blocks(len(steps), _BLOCK_CELLS // usual.size)]
+        changes = np.diff(np.vstack(parts).reshape(len(ranks), n_columns + 1, -1), axis=1)
+        values.append(np.take_along_axis(changes, ranks[..., None], axis=1).mean(axis=0))
+        report((i + 1) / len(codes))
+    return np.array(values)

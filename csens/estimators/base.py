@@ -28,7 +28,7 @@ from csens.ensemble.decisions import (
     plain_costs,
     positive_class,
 )
-from csens.ensemble.explanations import background, explain
+from csens.ensemble.explanations import background, shapley_values
 from csens.ensemble.voting import Fit, Model, OutOfBag, Vote
 from csens.errors import InputError, issue_warnings
 from csens.learners import Learner
@@ -193,7 +193,20 @@ class EnsembleClassifier(TableClassifier, ABC):
         >>> bool(model.explain([[9]]).values[0, 0, 1] > 0)
         True
         """
-        return self._explain(X, self._runtime())
+        try:
+            import shap
+        except ImportError:
+            raise InputError("explain needs shap; install csens with its explain extra.") from None
+
+        runtime, usual, table = self._runtime(), self._usual_rows(), self._table(X)
+        expected = self._model.vote(usual, runtime).proba(self.voting).mean(axis=0)
+        return shap.Explanation(
+            self._shapley_values(table.codes, runtime),
+            np.tile(expected, (len(table.codes), 1)),
+            table.features.to_numpy(),
+            feature_names=table.schema.names,
+            output_names=list(map(str, self.classes_)),
+        )
 
     def save(self, path: str | PathLike) -> None:
         """Write the fitted model as one safetensors file, whole or not at all.
@@ -380,20 +393,19 @@ class EnsembleClassifier(TableClassifier, ABC):
         device = "cpu" if self.device == "auto" and not wants_torch else self.device
         return Runtime.resolve_or_cpu(device, self.backend, self.n_jobs)
 
-    def _explain(self, X: Any, runtime: Runtime) -> Any:
-        model = self._model
+    def _usual_rows(self) -> np.ndarray:
         if self._background is None:
             raise InputError(
                 "This model was saved by csens 0.1.0, which kept nothing to compare a row with. "
                 "Fit it again to get explanations."
             )
+        return self._background
 
-        def predict_proba(codes: np.ndarray) -> np.ndarray:
-            return model.vote(codes, runtime.quiet()).proba(self.voting)
+    def _shapley_values(self, codes: np.ndarray, runtime: Runtime) -> np.ndarray:
+        def predict_proba(rows: np.ndarray) -> np.ndarray:
+            return self._model.vote(rows, runtime.quiet()).proba(self.voting)
 
-        return explain(
-            predict_proba, self._background, self._table(X), self.classes_, runtime.report
-        )
+        return shapley_values(predict_proba, self._usual_rows(), codes, runtime.report)
 
     def _vote(self, X: Any) -> Vote:
         return self._model.vote(self._table(X).codes, self._runtime())

@@ -20,9 +20,9 @@ def races() -> Iterator[Race]:
     for rows, features in (300, 6), (10_000, 40):
         X, y = synthetic(rows, features, 3)
         model, size = csens.AutoClassifier().fit(X, y), f"{rows:,} × {features}"
-        # Like csens, it compares a row with 16 others.
+        # The same work as csens: 16 other rows, and two orders of the columns in both directions.
         peer = shap.PermutationExplainer(model.predict_proba, X[:16], seed=0)
-        peers = {"shap": partial(peer, X[-10:], silent=True)}
+        peers = {"shap": partial(peer, X[-10:], max_evals=4 * features + 2, silent=True)}
         yield Race(f"`explain` 10 rows, fitted on {size}", partial(model.explain, X[-10:]), peers)
         with tempfile.TemporaryDirectory() as folder:
             export = partial(model.to_onnx, Path(folder, "model.onnx"))

@@ -18,8 +18,7 @@ def fitted():
 
 def test_reasons_agree_with_shaps_exact_ones_and_ignore_the_other_rows(fitted):
     model, X = fitted
-    state, found = np.random.get_state()[1].copy(), model.explain(X[:4])  # noqa: NPY002
-    assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
+    found = model.explain(X[:4])
     np.testing.assert_allclose(
         found.values.sum(axis=1) + found.base_values, model.predict_proba(X[:4])
     )
@@ -53,5 +52,5 @@ def test_the_background_holds_no_training_row():
 
 
 def test_a_model_of_the_first_release_asks_to_be_fitted_again(refusal):
-    model = csens.load(next((ROOT / "tests/fixtures").rglob("*.safetensors")))
+    model = csens.load(ROOT / "tests/fixtures/format-1-mlp.safetensors")
     assert "Fit it again" in refusal(model.explain, [[0]])
