@@ -131,6 +131,26 @@ class Members(ABC):
         raise AttributeError("Only MLP members have a network.")
 
 
+class SoftMembers(Members):
+    """Members whose label is their likeliest class."""
+
+    @abstractmethod
+    def _proba(
+        self, X: np.ndarray, mask: np.ndarray | None, summed: bool, runtime: Runtime
+    ) -> np.ndarray:
+        """Probabilities [M, Q, K], or their sum [1, Q, K]; zero where `mask` [M, Q] is false."""
+
+    def predict_each(
+        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
+    ) -> MemberPredictions:
+        return MemberPredictions.from_proba(self._proba(X, mask, False, runtime), mask)
+
+    def predict_total(
+        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self._proba(X, mask, True, runtime)[0]
+
+
 class Inputs(Protocol):
     """An array, or rows that are encoded as they are asked for."""
 

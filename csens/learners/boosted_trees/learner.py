@@ -18,9 +18,8 @@ from csens.learners.base import (
     FitResult,
     History,
     Learner,
-    MemberPredictions,
-    Members,
     Predictions,
+    SoftMembers,
     Task,
     TrainingSet,
 )
@@ -152,7 +151,7 @@ class BoostedTrees(Learner):
 
 
 @dataclass(frozen=True)
-class BoostedMembers(Members):
+class BoostedMembers(SoftMembers):
     trees: Trees
     sizes: np.ndarray  # [M], the trees in each member
     n_classes: int
@@ -160,16 +159,6 @@ class BoostedMembers(Members):
 
     def __len__(self) -> int:
         return len(self.sizes)
-
-    def predict_each(
-        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
-    ) -> MemberPredictions:
-        return MemberPredictions.from_proba(self._predict(X, mask, len(self), runtime), mask)
-
-    def predict_total(
-        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
-    ) -> np.ndarray:
-        return self._predict(X, mask, 1, runtime)[0]
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -189,11 +178,11 @@ class BoostedMembers(Members):
         splits = {"source": source, "column": column, "threshold": threshold}
         return splits | {"values": values, "n_trees": self.sizes, "losses": self.history.losses}
 
-    def _predict(
-        self, X: np.ndarray, mask: np.ndarray | None, n_totals: int, runtime: Runtime
+    def _proba(
+        self, X: np.ndarray, mask: np.ndarray | None, summed: bool, runtime: Runtime
     ) -> np.ndarray:
         X, ends = np.require(X, requirements=["C", "W"]), self.sizes.cumsum()
-        out = np.zeros((n_totals, len(X), self.n_classes))
+        out = np.zeros((1 if summed else len(self), len(X), self.n_classes))
 
         def run(block: slice) -> None:
             for m, end in enumerate(ends):
@@ -203,7 +192,7 @@ class BoostedMembers(Members):
                 if len(scores) < self.n_classes:
                     scores = np.vstack([np.zeros_like(scores), scores])
                 odds = np.exp(scores - scores.max(axis=0), dtype=float)
-                out[m % n_totals, block if mask is None else rows] += (odds / odds.sum(axis=0)).T
+                out[m % len(out), block if mask is None else rows] += (odds / odds.sum(axis=0)).T
 
         size = max(
             -(-len(X) // runtime.n_threads), _SPLITS_WORTH_A_THREAD // self.trees.source.size

@@ -16,9 +16,9 @@ from csens.learners.base import (
     FitResult,
     History,
     Learner,
-    MemberPredictions,
     Members,
     Predictions,
+    SoftMembers,
     Task,
     TrainingSet,
 )
@@ -202,7 +202,7 @@ class MLP(Learner):
 
 
 @dataclass(frozen=True)
-class MLPMembers(Members):
+class MLPMembers(SoftMembers):
     shape: Shape
     weights: np.ndarray  # [M, P], float32
     history: History | None = None
@@ -214,20 +214,11 @@ class MLPMembers(Members):
     def __len__(self) -> int:
         return len(self.weights)
 
-    def predict_each(
-        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
-    ) -> MemberPredictions:
-        predict = predicting_backend(runtime).predict
-        return MemberPredictions.from_proba(
-            predict(self.weights, self.shape, X, mask, False, runtime), mask
-        )
-
-    def predict_total(
-        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
+    def _proba(
+        self, X: np.ndarray, mask: np.ndarray | None, summed: bool, runtime: Runtime
     ) -> np.ndarray:
-        return predicting_backend(runtime).predict(
-            self.weights, self.shape, X, mask, True, runtime
-        )[0]
+        backend = predicting_backend(runtime)
+        return backend.predict(self.weights, self.shape, X, mask, summed, runtime)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

@@ -15,9 +15,8 @@ from csens.learners.base import (
     Arrays,
     FitResult,
     Learner,
-    MemberPredictions,
-    Members,
     Predictions,
+    SoftMembers,
     Task,
     TrainingSet,
 )
@@ -138,22 +137,12 @@ class RandomTree(Learner):
 
 
 @dataclass(frozen=True)
-class RandomTrees(Members):
+class RandomTrees(SoftMembers):
     nodes: Nodes
     n_classes: int
 
     def __len__(self) -> int:
         return len(self.nodes.sizes)
-
-    def predict_each(
-        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
-    ) -> MemberPredictions:
-        return MemberPredictions.from_proba(self._predict(X, mask, len(self), runtime), mask)
-
-    def predict_total(
-        self, X: np.ndarray, runtime: Runtime, mask: np.ndarray | None = None
-    ) -> np.ndarray:
-        return self._predict(X, mask, 1, runtime)[0]
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -164,14 +153,14 @@ class RandomTrees(Members):
         column, value, ahead, sizes = self.nodes
         return {"column": column, "value": value, "ahead": ahead, "sizes": sizes}
 
-    def _predict(
-        self, X: np.ndarray, mask: np.ndarray | None, n_totals: int, runtime: Runtime
+    def _proba(
+        self, X: np.ndarray, mask: np.ndarray | None, summed: bool, runtime: Runtime
     ) -> np.ndarray:
         X, chosen = (
             np.require(X, requirements=["C", "W"]),
             np.empty((0, 0), bool) if mask is None else mask,
         )
-        out = np.zeros((n_totals, len(X), self.n_classes))
+        out = np.zeros((1 if summed else len(self), len(X), self.n_classes))
         in_cache = max(1024, _CELLS_IN_CACHE // (X.shape[1] + 2 * self.n_classes))
         for_a_thread = max(-(-len(X) // runtime.n_threads), _DESCENTS_WORTH_A_THREAD // len(self))
         map_in_threads(
