@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import csens
 from csens import KNN, MLP, C45Classifier, InputError, RandomTree, storage
-from csens.learners import SVM, Logistic, Tree
+from csens.learners import LEARNERS, SVM, Logistic, Tree
 from tests.support import blobs, mixed_table, quick
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -101,9 +101,11 @@ def test_files_of_every_format_version_predict_as_they_always_did(fixture):
     np.testing.assert_allclose(model.predict_proba(cases), expected["proba"], atol=1e-5)
 
 
-def test_every_released_format_version_has_a_fixture():
-    versions = {path.name.split("-")[1] for path in FIXTURES.glob("*.safetensors")}
-    assert versions == {str(version + 1) for version in range(storage.FORMAT_VERSION - 1)}
+def test_every_format_version_has_fixtures_and_the_latest_has_every_member_type():
+    names = {path.stem for path in FIXTURES.rglob("*.safetensors")}
+    latest = storage.FORMAT_VERSION
+    assert {int(name.split("-")[1]) for name in names} == set(range(1, latest + 1))
+    assert names >= {f"format-{latest}-{name}" for name in [*LEARNERS, "auto"]}
 
 
 @pytest.mark.parametrize(
