@@ -32,7 +32,7 @@ class Suite(NamedTuple):
 
 SUITES = {
     "mlp": Suite("Training 200 networks", mlp.races, takes_device=True),
-    "ceiling": Suite("Training", mlp.ceiling_races, "Share of its rate", takes_device=True),
+    "ceiling": Suite("Training", mlp.ceiling_races, "Share of their speed", takes_device=True),
     "shapes": Suite("Training", shapes.races, takes_device=True),
     "predict": Suite("Predicting", predicting.races, takes_device=True),
     "knn": Suite("k-NN", knn.races, takes_device=True),

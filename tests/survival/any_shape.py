@@ -58,10 +58,12 @@ TREES = st.builds(RandomTree, st.none() | st.integers(1, 9), st.integers(1, 9), 
     diversity=st.sampled_from(["switching", "flipping", "bagging"]),
     p_hat=st.floats(0, 0.95),
     size=st.integers(1, 9),
+    n_groups=st.none() | st.integers(2, 60),
 )
-def test_members(table, base, diversity, p_hat, size):
+def test_members(table, base, diversity, p_hat, size, n_groups):
     model = quick(base, diversity=diversity, p_hat=p_hat, n_estimators=size, device="cpu")
-    proba = model.fit(*table).predict_members_proba(table[0])
+    groups = n_groups and np.arange(len(table[1])) % n_groups
+    proba = model.fit(*table, groups=groups).predict_members_proba(table[0])
     np.testing.assert_allclose(proba.sum(axis=2), 1, atol=1e-5)
     np.testing.assert_allclose(model.predict_proba(table[0]).sum(axis=1), 1)
 
