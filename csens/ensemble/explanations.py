@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from csens._runtime.threads import blocks
+from csens.splits import subsample
 
 _BACKGROUND_ROWS, _SAMPLE_ROWS = 16, 512
 _ORDERS = 2  # Of the columns, each taken forwards and backwards
@@ -16,9 +17,7 @@ _BLOCK_CELLS = 2**22
 
 def background(codes: np.ndarray) -> np.ndarray:
     """Rows made of each column's quantiles, each in its own order, so that none is a real one."""
-    ordered = np.sort(
-        codes[np.linspace(0, len(codes) - 1, min(len(codes), _SAMPLE_ROWS), dtype=int)], 0
-    )
+    ordered = np.sort(codes[subsample(len(codes), _SAMPLE_ROWS, seed=0)], axis=0)
     places = (np.arange(_BACKGROUND_ROWS) + 0.5) * len(ordered) // _BACKGROUND_ROWS
     return np.random.default_rng(0).permuted(ordered[places.astype(int)], axis=0).astype(float)
 

@@ -5,6 +5,7 @@ import shap
 from sklearn.linear_model import LogisticRegression
 
 import csens
+from csens.ensemble.explanations import background
 from tests.support import ROOT, mixed_table, quick, rare_events
 
 pytestmark = pytest.mark.filterwarnings("ignore::csens.InputWarning")
@@ -49,6 +50,11 @@ def test_the_background_holds_no_training_row():
     usual = quick().fit(X, X[:, 0] > 0)._background
     assert (np.sort(usual, axis=0) == np.sort(X, axis=0)).all()
     assert not (usual[:, None] == X).all(axis=2).any()
+
+
+def test_the_background_has_both_values_of_a_column_that_alternates():
+    arm = np.arange(1024) % 2
+    assert 6 <= background(arm[:, None]).sum() <= 10
 
 
 def test_a_model_of_the_first_release_asks_to_be_fitted_again(refusal):
