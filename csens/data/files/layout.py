@@ -104,6 +104,10 @@ def find_table(
     names = {i: f"{POSITIONAL}{i + 1}" for i in range(width)}
     if has_header:
         notes += _exclude_header(grid, included, sample[start])
+        below = sample[start + 1 : start + 2]
+        if not schema and below and set(below[0]) <= {"", "-"}:
+            included[head[start + 1]] = False
+            notes.append(f"Took the dashes in row {grid.rows[head[start + 1]]} as units.")
         _require_rows(path, included)
         names = {
             i: name or f"{UNNAMED}{i + 1}"
@@ -117,7 +121,8 @@ def find_table(
         )
     first, last = np.flatnonzero(included)[[0, -1]]
     # Predictions pasted beside such a file would not line up.
-    if schema and (gaps := grid.rows[first:last][is_blank[first:last]].tolist()):
+    spanned = slice(head[start], last)
+    if schema and (gaps := grid.rows[spanned][is_blank[spanned]].tolist()):
         notes.append(f"Left out {counted(len(gaps), 'empty row')}, at {listed(gaps)}.")
     cells = grid.cells.select(list(names)).rename_columns(list(names.values()))
     cells = cells[first : last + 1] if included[first:last].all() else cells.filter(included)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from csens.data.files import read_dataset
+from csens.data.files import read_cases, read_dataset
 from csens.data.options import ReadOptions
 
 BODY = ["0.5,7,a", "1.5,3,b", "2.5,9,a", "0.5,4,b"]
@@ -13,6 +13,15 @@ def test_rows_are_numbered_as_an_editor_does(save):
     assert read_dataset(plain).source_rows.tolist() == [4, 7, 8, 9]
     wrapped = save("x,y,class", '1,"two', 'lines",a', "5,one,b", "2,one,a")
     assert read_dataset(wrapped).source_rows.tolist() == [2, 4, 5]
+
+
+def test_dashes_below_the_header_are_no_class(save):
+    assert read_dataset(save("x,y,class", "-,,-", *BODY)).labels.tolist() == list("abab")
+
+
+def test_an_empty_first_row_to_predict_is_reported(save):
+    schema = read_dataset(save("x,y,class", *BODY)).schema
+    assert "Left out 1 empty row, at 2." in read_cases(save("x,y", ",", "1,2"), schema).notes
 
 
 @pytest.mark.parametrize(
