@@ -1,19 +1,19 @@
 """How far the out-of-bag score is from true cross-validation, over a folder of data sets."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from csens import KNN, MLP, ClassSwitchingClassifier
+from csens import KNN, MLP, ClassSwitchingClassifier, InputWarning
 from csens.data.files import Dataset
 from csens.data.problem import Problem
 from csens.learners import Learner
 from csens.study.evaluation import outer_folds
 from scripts.corpus import read_corpus
-
-SMALL = 1000
+from scripts.markdown import markdown
 
 
 def optimism(dataset: Dataset, base: Learner) -> float:
@@ -28,20 +28,21 @@ def optimism(dataset: Dataset, base: Learner) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    rows = []
-    for dataset in read_corpus(parser.parse_args().folder):
-        gaps = {base.name: optimism(dataset, base) for base in (MLP(), KNN())}
-        print(
-            f"{dataset.name:20}", *(f"{name} {gap:+5.1f}" for name, gap in gaps.items()), flush=True
-        )
-        rows.append({"rows": len(dataset.labels), **gaps})
-    table = pd.DataFrame(rows)
-    for title, part in ("all", table), (f"up to {SMALL} rows", table[table["rows"] <= SMALL]):
-        print(f"\n{len(part)} sets, {title}")
-        measures = {"mean": "mean", "standard error": "sem", "mean size": lambda g: g.abs().mean()}
-        print(
-            pd.DataFrame({k: part[["mlp", "knn"]].apply(f) for k, f in measures.items()}).round(2)
-        )
+    parser.add_argument("--most-rows", type=int, default=1000, help="skip larger sets")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", InputWarning)
+    gaps = pd.DataFrame(
+        {base.title: optimism(dataset, base) for base in (MLP(), KNN())}
+        for dataset in read_corpus(options.folder)
+        if len(dataset.labels) <= options.most_rows
+    )
+    summary = {
+        "Mean": gaps.mean(),
+        "Standard error": gaps.sem(),
+        "Mean size": gaps.abs().mean(),
+        "Largest size": gaps.abs().max(),
+    }
+    print(markdown(f"{len(gaps)} sets", pd.DataFrame(summary).round(1)))
 
 
 if __name__ == "__main__":
