@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 import safetensors
 import safetensors.numpy
+from packaging.version import Version
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.naive_bayes import GaussianNB
 
 import csens
@@ -92,11 +94,14 @@ def test_labels_keep_their_values_and_type(path, classes):
 
 
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.rglob("*.safetensors")), ids=lambda p: p.stem)
-def test_files_of_every_format_version_predict_as_they_always_did(fixture):
+def test_files_of_every_format_version_predict_as_they_always_did(fixture, recwarn):
     [table] = fixture.parent.glob("cases.*")
     cases = pd.read_csv(table) if table.suffix == ".csv" else pd.read_parquet(table)
     expected = json.loads(fixture.with_suffix(".json").read_text("utf-8"))
     model = csens.load(fixture)
+    for warning in (own.message for own in recwarn if own.category is InconsistentVersionWarning):
+        if Version(warning.original_sklearn_version) > Version(warning.current_sklearn_version):
+            pytest.skip("An older scikit-learn cannot run the members of a newer one.")
     assert model.predict(cases).tolist() == expected["labels"]
     np.testing.assert_allclose(model.predict_proba(cases), expected["proba"], atol=1e-5)
 

@@ -95,7 +95,7 @@ def multiply(typing: Any, C: Any, A: Any, B: Any, start: Any, sizes: Any) -> Any
     """C = A @ B + start, where `sizes` are C's rows, the terms of a sum, and C's vectors in a row.
 
     A is read one number at a time, so it may be a transposed view, or picked from a table.
-    `start` may be None.
+    `start` may be None. A sum must have at least one term.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
