@@ -33,7 +33,6 @@ nav:
   - Reference: [configuration.md, python.md, api.md, model-files.md, architecture.md]
   - Results:
       - results/accuracy.md
-      - results/accuracy-by-table.md
       - results/speed.md
       - results/switching.md
       - results/thesis.md
