@@ -26,7 +26,7 @@ def csens_fit(work: Work) -> Callable[[], float]:
 def peers_for(device: str) -> dict[str, Callable[[Work], Callable[[], float]]]:
     """The two fastest. JAX needs the `benchmark` extra."""
     peers: dict[str, Callable[[Work], Callable[[], float]]] = (
-        {"`torch.compile`": torch_peers.compiled}
+        {"torch.compile": torch_peers.compiled}
         if device == "cpu"
         else {"CUDA graph": torch_peers.cuda_graph}
     )
