@@ -137,7 +137,7 @@ _overload(operator.lt, _Mask, lambda builder, a, b: builder.fcmp_ordered("<", a,
 _overload(operator.eq, _Mask, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
 
 
-def _makers(lanes: int) -> tuple[Any, Any]:
+def _filled_and_load(lanes: int) -> tuple[Any, Any]:
     floats = ir.VectorType(ir.FloatType(), lanes)
 
     @intrinsic
@@ -156,8 +156,8 @@ def _makers(lanes: int) -> tuple[Any, Any]:
     return filled, load
 
 
-filled, load = _makers(LANES)
-filled_wide, load_wide = _makers(WIDE)
+filled, load = _filled_and_load(LANES)
+filled_wide, load_wide = _filled_and_load(WIDE)
 
 
 @intrinsic

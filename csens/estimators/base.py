@@ -198,7 +198,7 @@ class EnsembleClassifier(TableClassifier, ABC):
         except ImportError:
             raise InputError("explain needs shap; install csens with its explain extra.") from None
 
-        runtime, usual, table = self._runtime(), self._usual_rows(), self._table(X)
+        runtime, usual, table = self._runtime(), self._checked_background(), self._table(X)
         expected = self._model.vote(usual, runtime).proba(self.voting).mean(axis=0)
         return shap.Explanation(
             self._shapley_values(table.codes, runtime),
@@ -393,7 +393,7 @@ class EnsembleClassifier(TableClassifier, ABC):
         device = "cpu" if self.device == "auto" and not wants_torch else self.device
         return Runtime.resolve_or_cpu(device, self.backend, self.n_jobs)
 
-    def _usual_rows(self) -> np.ndarray:
+    def _checked_background(self) -> np.ndarray:
         if self._background is None:
             raise InputError(
                 "This model was saved by csens 0.1.0, which kept nothing to compare a row with. "
@@ -405,7 +405,7 @@ class EnsembleClassifier(TableClassifier, ABC):
         def predict_proba(rows: np.ndarray) -> np.ndarray:
             return self._model.vote(rows, runtime.quiet()).proba(self.voting)
 
-        return shapley_values(predict_proba, self._usual_rows(), codes, runtime.report)
+        return shapley_values(predict_proba, self._checked_background(), codes, runtime.report)
 
     def _vote(self, X: Any) -> Vote:
         return self._model.vote(self._table(X).codes, self._runtime())

@@ -45,13 +45,13 @@ def ceiling_races(device: str) -> Iterator[Race]:
     for name, work in _cases(device):
         size = round((work.flops / 2) ** (1 / 3))
         tensor = torch.randn(size, size, device=device)
-        products = {"torch": partial(_square, tensor, tensor)}
+        products = {"torch": partial(_product, tensor, tensor)}
         if device == "cpu":  # Each one's BLAS favours some processors.
-            products["NumPy"] = partial(_square, tensor.numpy(), tensor.numpy().copy())
+            products["NumPy"] = partial(_product, tensor.numpy(), tensor.numpy().copy())
         yield Race(name, csens_fit(work), products)
 
 
-def _square(left: Any, right: Any) -> float:
+def _product(left: Any, right: Any) -> float:
     return float((left @ right)[0, 0])
 
 

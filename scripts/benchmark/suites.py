@@ -7,11 +7,11 @@ import pandas as pd
 from scipy import stats
 
 from scripts.benchmark import (
+    analysis,
     classifiers,
     commands,
     files,
     growth,
-    insight,
     knn,
     mlp,
     predicting,
@@ -39,7 +39,7 @@ SUITES = {
     "auto": Suite("`AutoClassifier`", classifiers.auto_races),
     "members": Suite("Fitting", classifiers.member_races),
     "splits": Suite("Fitting", classifiers.split_races),
-    "insight": Suite("Call", insight.races),
+    "analysis": Suite("Call", analysis.races),
     "growth": Suite("50 features, 5 classes", growth.races, "Factor"),
     "reading": Suite("Reading 20 features", files.reading_races),
     "storage": Suite("Fitted on 5,000 × 20", files.storage_races),
